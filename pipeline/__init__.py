@@ -1,0 +1,1 @@
+"""Spec to plan to pictures to manifest; training; the command line."""

@@ -1,0 +1,65 @@
+"""From weight files to torch modules and back, and between images and tensors."""
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from pipeline import models
+from styleops.decoder import Decoder
+from styleops.encoder import Student, Vgg
+
+
+class Trained(nn.Module):
+    """The networks in a decoder's file."""
+
+    def __init__(self, card: models.Card) -> None:
+        super().__init__()
+        self.card = card
+        self.decoder = Decoder(card.channels, card.stages, card.skips)
+        halvings = len(card.stages) - 1
+        self.student = Student(card.student, halvings, card.channels) if card.student else None
+
+    @classmethod
+    def of(cls, file: models.DecoderFile) -> "Trained":
+        with torch.random.fork_rng(devices=[]):  # loading must not move a caller's random state
+            networks = cls(file.card)
+        networks.load_state_dict(tensors(file.weights))
+        return networks
+
+    def to_bytes(self) -> bytes:
+        halves = {name: value.half() for name, value in self.state_dict().items()}
+        return models.pack(arrays(halves), self.card.model_dump(mode="json"))
+
+
+def vgg(weights: models.Arrays) -> Vgg:
+    return Vgg(tensors(weights))
+
+
+def tensors(values: models.Arrays) -> dict[str, Tensor]:
+    return {name: torch.tensor(array) for name, array in values.items()}
+
+
+def arrays(values: dict[str, Tensor]) -> models.Arrays:
+    return {name: tensor.detach().cpu().numpy() for name, tensor in values.items()}
+
+
+def default_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def to_pixels(levels: Tensor) -> Tensor:
+    """(B, H, W, C) bytes to channels-last (B, C, H, W) floats from 0 to 1."""
+    return levels.permute(0, 3, 1, 2) / 255
+
+
+def to_levels(pixels: Tensor) -> Tensor:
+    return (pixels * 255).clamp_(0, 255).round_().to(torch.uint8).permute(0, 2, 3, 1).contiguous()
+
+
+def levels_of(images: list[Image.Image]) -> Tensor:
+    return torch.from_numpy(np.stack([np.atleast_3d(image) for image in images]))
+
+
+def images_of(pixels: Tensor) -> list[Image.Image]:
+    return [Image.fromarray(levels) for levels in to_levels(pixels.detach()).cpu().numpy()]

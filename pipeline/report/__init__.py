@@ -1,0 +1,1 @@
+"""What people look at: sheets, the gallery, scores and benchmarks."""

@@ -1,0 +1,80 @@
+"""Choi's component-wise feature transform (Sensors 2022, equations 6 to 10)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from styleops.statistics import Components, mix_channels, widened
+
+# A content direction weaker than any of these floors holds rounding noise and nothing else.
+FLOOR_UNDER_LARGEST = 1e-3
+FLOOR_UNDER_MEAN = 1e-4
+ABSOLUTE_FLOOR = 1e-5
+TIE_TOLERANCE = 1e-5
+
+
+@dataclass(frozen=True)
+class Band:
+    """Components from `start` up to `stop`, as shares of their count or of their variance."""
+
+    start: float
+    stop: float
+    by_variance: bool = False
+
+
+def whitening(content: Components) -> Tensor:
+    """The (B, C, C) matrix of equation 6."""
+    floor = torch.maximum(
+        FLOOR_UNDER_LARGEST * content.scales[:, :1],
+        FLOOR_UNDER_MEAN * content.mean.norm(dim=1, keepdim=True),
+    ).clamp_min(ABSOLUTE_FLOOR)
+    return content.matrix(torch.where(content.scales > floor, 1 / content.scales, 0))
+
+
+def shared_across_ties(style: Components, beta: Tensor) -> Tensor:
+    """Average (B, C) betas over equal eigenvalues, whose directions are arbitrary."""
+    scales = style.scales
+    gaps = -scales.diff(dim=1, prepend=scales[:, :1])
+    group = (gaps > TIE_TOLERANCE * scales).cumsum(1)
+    means = torch.zeros_like(scales).scatter_reduce(1, group, beta, "mean", include_self=False)
+    return means.gather(1, group)
+
+
+def variance_shares(style: Components) -> Tensor:
+    """(B, C), summing to 1. A flat style shares its nothing equally."""
+    variances = style.scales.square() + 1e-20
+    return variances / variances.sum(1, keepdim=True)
+
+
+def membership(style: Components, band: Band) -> Tensor:
+    """(B, C): 1 for the components whose middle lies in the band."""
+    widths = variance_shares(style).double()
+    if not band.by_variance:
+        widths = torch.full_like(widths, 1 / widths.shape[1])
+    middles = (widths.cumsum(1) - widths / 2).clamp_max(1 - 1e-12)
+    inside = (band.start <= middles) & (middles < band.stop)
+    return shared_across_ties(style, inside.to(style.scales.dtype))
+
+
+def colouring(style: Components, beta: Tensor) -> Tensor:
+    """The (B, C, C) matrix of equations 9 and 10."""
+    return style.matrix(beta * style.scales)
+
+
+def component_transform(
+    content: Tensor, style: Tensor, beta: float | Sequence[float] | Tensor = 1.0, mean: float = 1.0
+) -> Tensor:
+    """U_s diag(beta * lambda_s) U_s^T whiten(content) + mean * mean_s, on (B, C, H, W) features.
+
+    `beta` is one number, or one per component with the largest eigenvalue first.
+    """
+    source, target = Components.of(content.flatten(2)), Components.of(style.flatten(2))
+    betas = torch.as_tensor(beta, dtype=target.scales.dtype, device=style.device)
+    if betas.numel() not in (1, style.shape[1]):
+        raise ValueError(f"beta needs 1 or {style.shape[1]} values, not {betas.numel()}")
+    betas = shared_across_ties(target, betas.expand_as(target.scales))
+    white = mix_channels(whitening(source), widened(content) - source.mean[..., None, None])
+    coloured = mix_channels(colouring(target, betas), white)
+    return (coloured + mean * target.mean[..., None, None]).to(content.dtype)

@@ -1,0 +1,66 @@
+"""The network from transformed features to pixels."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from styleops.colour import neutral, normalised
+from styleops.encoder import FEATURE_SCALE
+from styleops.layers import Conv, Patches, UpConv
+
+PIXEL_SCALE = 0.25
+
+
+class Decoder(nn.Module):
+    """Stages of convolutions, each stage at twice the size of the one before.
+
+    `stages` lists each stage's widths; a convolution to three channels ends the last. With
+    `skips`, every stage also reads the *guide*, the content's pixels under the same transform as
+    its features, and the network paints on top of the guide instead of on grey.
+    """
+
+    def __init__(self, channels: int, stages: Sequence[Sequence[int]], skips: bool) -> None:
+        super().__init__()
+        self.stride = 2 ** (len(stages) - 1)
+        self.stages, self.skips = nn.ModuleDict(), nn.ModuleDict()
+        self.entry = Conv(channels, stages[0][0], bias=False)
+        self.entry_bias = nn.Parameter(torch.zeros(stages[0][0]))
+        channels = stages[0][0]
+        for index, widths in enumerate([*stages[:-1], [*stages[-1], 3]]):
+            # Keyed by stride, so that decoders of different depths can share their late stages.
+            stride, convs = self.stride >> index, nn.ModuleList()
+            for width in widths[1:] if index == 0 else widths:
+                convs.append((UpConv if index and not convs else Conv)(channels, width))
+                channels = width
+            self.stages[str(stride)] = convs
+            if skips and stride > 1:
+                self.skips[str(stride)] = Patches(3, widths[0], stride)
+        layers = [self.entry, *(m for m in self.stages.modules() if isinstance(m, Conv))]
+        for conv in layers:
+            nn.init.kaiming_normal_(conv.weight, nonlinearity="relu")
+        # Training then starts from the guide, not from noise.
+        layers[-1].weight.data *= 0.05
+
+    def enter(self, features: Tensor) -> Tensor:
+        """The first convolution. It is linear, so a grid can share it."""
+        return self.entry(features * FEATURE_SCALE)
+
+    def finish(self, entered: Tensor, guide: Tensor, alpha: Tensor | float) -> Tensor:
+        """Unclamped pixels, from the output of `enter` and a (B, 3, H, W) guide."""
+        dtype = self.entry_bias.dtype
+        seen = normalised(guide).to(dtype)
+        maps = entered.to(dtype) + self.entry_bias[:, None, None]
+        for index, (stride, stage) in enumerate(self.stages.items()):
+            convs = list(stage.children())
+            if index:
+                maps = convs.pop(0)(maps.relu_())
+            if stride in self.skips:
+                maps += self.skips[stride](seen)
+            for conv in convs:
+                maps = conv(maps.relu_())
+        paint = PIXEL_SCALE * maps.to(guide.dtype)
+        return guide + alpha * paint if self.skips else neutral(guide) + paint
+
+    def forward(self, features: Tensor, guide: Tensor, alpha: Tensor | float) -> Tensor:
+        return self.finish(self.enter(features), guide, alpha)

@@ -1,0 +1,70 @@
+"""The convolutions that the networks are made of, and their faster equivalents."""
+
+import copy
+from typing import TypeVar
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from styleops.winograd import WinogradConv
+
+Network = TypeVar("Network", bound=nn.Module)
+
+# Below this many channels, Winograd's transforms cost more than they save.
+WINOGRAD_CHANNELS = 64
+
+
+class Conv(nn.Conv2d):
+    """3 x 3 with reflection padding: zero padding would draw a frame."""
+
+    def __init__(self, inputs: int, outputs: int, bias: bool = True) -> None:
+        super().__init__(inputs, outputs, 3, padding=1, padding_mode="reflect", bias=bias)
+
+
+class Patches(nn.Conv2d):
+    """Shrinks by an even `stride`, reading overlapping patches."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+        super().__init__(inputs, outputs, 2 * stride, stride, stride // 2, padding_mode="reflect")
+
+
+class UpConv(Conv):
+    """Nearest upsampling by 2, then a 3 x 3 convolution."""
+
+    folded = False
+
+    def forward(self, maps: Tensor) -> Tensor:
+        if not self.folded:
+            return super().forward(F.interpolate(maps, scale_factor=2))
+        # Each of the four output phases sees only 2 x 2 distinct inputs: 4/9 of the work.
+        taps = self.weight.new_tensor((((1, 0, 0), (0, 1, 1)), ((1, 1, 0), (0, 0, 1))))
+        weight = torch.einsum("pai,kcij,qbj->pqkcab", taps, self.weight, taps).flatten(0, 2)
+        bias = None if self.bias is None else self.bias.repeat(4)
+        phases = F.conv2d(F.pad(maps, (1, 1, 1, 1), "replicate"), weight, bias)
+        batch, _, height, width = maps.shape
+        phases = phases.permute(0, 2, 3, 1).unflatten(3, (2, 2, -1))
+        result = phases.new_empty(batch, height, 2, width, 2, self.out_channels)
+        for down in (0, 1):
+            for across in (0, 1):
+                phase = phases[:, down : down + height, across : across + width, down, across]
+                result[:, :, down, :, across] = phase
+        return result.view(batch, 2 * height, 2 * width, -1).permute(0, 3, 1, 2)
+
+
+def fold_upsampling(network: nn.Module) -> None:
+    for layer in network.modules():
+        if isinstance(layer, UpConv):
+            layer.folded = True
+
+
+def tuned(network: Network, device: torch.device, dtype: torch.dtype = torch.float32) -> Network:
+    """A frozen copy that computes the same function faster."""
+    network = copy.deepcopy(network).requires_grad_(False).eval()
+    network.to(device, dtype).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    fold_upsampling(network)
+    if device.type == "cpu" and dtype == torch.float32:
+        for name, layer in list(network.named_modules()):
+            if type(layer) is Conv and min(layer.weight.shape[:2]) >= WINOGRAD_CHANNELS:
+                network.set_submodule(name, WinogradConv(layer))
+    return network

@@ -1,0 +1,99 @@
+"""Distances between (B, C, N) samples of features. Each gives (B,) values."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from styleops.statistics import mean_and_covariance
+
+EPSILON = 1e-8
+
+
+class Gaussian:
+    """The mean and covariance of a sample, which is all that a style loss sees of it."""
+
+    def __init__(self, sample: Tensor) -> None:
+        self.mean, self.covariance = mean_and_covariance(sample)
+        self.rank = min(sample.shape[1:])
+
+    @property
+    def variances(self) -> Tensor:
+        return self.covariance.diagonal(dim1=1, dim2=2)
+
+    @property
+    def gram(self) -> Tensor:
+        return self.covariance + self.mean[:, :, None] * self.mean[:, None]
+
+    @cached_property
+    def factor(self) -> Tensor:
+        """The narrowest F with F F^T = covariance."""
+        variances, directions = torch.linalg.eigh(self.covariance.double())
+        factor = directions * variances.clamp_min(0).sqrt()[:, None]
+        return factor[..., -self.rank :].to(self.covariance.dtype)
+
+
+def mean_covariance(ours: Gaussian, style: Gaussian) -> Tensor:
+    """|mean - mean_s|^2 + |covariance - covariance_s|_F: Choi's equation 4."""
+    shift = (ours.mean - style.mean).square().sum(1)
+    return shift + torch.linalg.matrix_norm(ours.covariance - style.covariance)
+
+
+def mean_deviation(ours: Gaussian, style: Gaussian) -> Tensor:
+    """|mean - mean_s| + |deviation - deviation_s|."""
+    spread = (ours.variances + EPSILON).sqrt() - (style.variances + EPSILON).sqrt()
+    return (ours.mean - style.mean).norm(dim=1) + spread.norm(dim=1)
+
+
+def gram(ours: Gaussian, style: Gaussian) -> Tensor:
+    """|G - G_s|_F: Choi's equation 1."""
+    return torch.linalg.matrix_norm(ours.gram - style.gram)
+
+
+def wasserstein(ours: Gaussian, style: Gaussian) -> Tensor:
+    """The 2-Wasserstein (Frechet) distance between the two Gaussians."""
+    squares = torch.linalg.eigvalsh((style.factor.mT @ ours.covariance @ style.factor).double())
+    # The root's slope is unbounded near 0, where the eigenvalues are only rounding.
+    overlap = squares.clamp_min(EPSILON * squares[:, -1:].detach() + 1e-20).sqrt().sum(1)
+    apart = ((ours.mean - style.mean).square() + ours.variances + style.variances).sum(1)
+    return (apart - 2 * overlap.to(apart.dtype)).clamp_min(EPSILON).sqrt()
+
+
+def correlation(sample: Tensor, content: Tensor) -> Tensor:
+    """The mean over channels of the correlation over positions."""
+    ours, theirs = (x - x.mean(2, keepdim=True) for x in (sample, content))
+    spreads = ours.square().mean(2) * theirs.square().mean(2)
+    # The floor keeps a channel that barely fires from dominating the gradient.
+    return ((ours * theirs).mean(2) / (spreads + 1e-4).sqrt()).mean(1)
+
+
+def relative_error(sample: Tensor, content: Tensor) -> Tensor:
+    """The squared distance, as a share of the content's mean square."""
+    return (sample - content).square().mean((1, 2)) / (content.square().mean((1, 2)) + EPSILON)
+
+
+def kl_divergence(sample: Tensor, content: Tensor) -> Tensor:
+    """KL(content || sample) of the softmax over channels, averaged over positions."""
+    ours, theirs = sample.log_softmax(1), content.log_softmax(1)
+    return F.kl_div(ours, theirs, reduction="none", log_target=True).sum(1).mean(1)
+
+
+def roughness(picture: Tensor, content: Tensor) -> Tensor:
+    """Pixel-to-pixel change in (B, 3, H, W) pictures, where their content is flat."""
+    total = picture.new_zeros(len(picture))
+    for axis in (2, 3):
+        busy = F.avg_pool2d(
+            content.diff(dim=axis).abs().mean(1, keepdim=True), 7, 1, 3, count_include_pad=False
+        )
+        total = total + (picture.diff(dim=axis).abs() * torch.exp(-50 * busy)).mean((1, 2, 3))
+    return total
+
+
+STYLE_LOSSES: dict[str, Callable[[Gaussian, Gaussian], Tensor]] = {
+    "mean_covariance": mean_covariance,
+    "mean_deviation": mean_deviation,
+    "gram": gram,
+    "wasserstein": wasserstein,
+}

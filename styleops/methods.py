@@ -1,0 +1,99 @@
+"""The three transforms in one shape, so that work which a grid shares is done once.
+
+    describe  once per style
+    measure   once per content, from a sample of the whole image
+    prepare   once per content or tile
+    split     once per pair: the transformed features, as a mean and one part per band
+
+Every step takes features before their ReLU.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from torch import Tensor
+
+from styleops import cwft, projection
+from styleops.adain import Moments, standardised
+from styleops.cwft import Band
+from styleops.statistics import Components, mix_channels
+
+STYLE_QUANTILES = 256
+# Rounding differs by position within a flat area; ranking that noise would draw a pattern.
+TIE_SHARE_OF_RANGE = 1e-4
+
+
+@dataclass(frozen=True)
+class Part:
+    features: Tensor  # (B, C, H, W), centred
+    variance_share: Tensor | float
+
+
+class Method(Protocol):
+    def describe(self, sample: Tensor) -> Any: ...
+    def measure(self, sample: Tensor) -> Any: ...
+    def prepare(self, features: Tensor, measured: Any) -> Any: ...
+    def split(
+        self, prepared: Any, style: Any, bands: Sequence[Band]
+    ) -> tuple[Tensor, list[Part]]: ...
+
+
+class Cwft:
+    def describe(self, sample: Tensor) -> Components:
+        return Components.of(sample.relu())
+
+    def measure(self, sample: Tensor) -> tuple[Tensor, Tensor]:
+        content = Components.of(sample.relu())
+        return content.mean, cwft.whitening(content)
+
+    def prepare(self, features: Tensor, measured: tuple[Tensor, Tensor]) -> Tensor:
+        mean, whitening = measured
+        return mix_channels(whitening, features.relu().sub_(mean[..., None, None]))
+
+    def split(
+        self, prepared: Tensor, style: Components, bands: Sequence[Band]
+    ) -> tuple[Tensor, list[Part]]:
+        parts = []
+        for band in bands:
+            members = cwft.membership(style, band)
+            share = (members * cwft.variance_shares(style)).sum(1).view(-1, 1, 1, 1)
+            parts.append(Part(mix_channels(cwft.colouring(style, members), prepared), share))
+        return style.mean, parts
+
+
+class Adain:
+    def describe(self, sample: Tensor) -> Moments:
+        return Moments.of(sample.relu())
+
+    measure = describe
+
+    def prepare(self, features: Tensor, measured: Moments) -> Tensor:
+        return standardised(features.relu(), measured)
+
+    def split(
+        self, prepared: Tensor, style: Moments, bands: Sequence[Band]
+    ) -> tuple[Tensor, list[Part]]:
+        return style.mean, [Part(prepared * style.deviation[..., None, None], 1.0)]
+
+
+class Projection:
+    def describe(self, sample: Tensor) -> Tensor:
+        return projection.quantiles(projection.in_order(sample.relu()), STYLE_QUANTILES)
+
+    def measure(self, sample: Tensor) -> Tensor:
+        # Ranked before the ReLU, whose zeros would all tie.
+        return projection.in_order(sample)
+
+    def prepare(self, features: Tensor, measured: Tensor) -> projection.Ranks:
+        extent = measured[..., [0, -1]].abs().amax((1, 2), keepdim=True)
+        return projection.ranks(features, measured, TIE_SHARE_OF_RANGE * extent)
+
+    def split(
+        self, prepared: projection.Ranks, style: Tensor, bands: Sequence[Band]
+    ) -> tuple[Tensor, list[Part]]:
+        mean = style.mean(2)
+        return mean, [Part(projection.project(prepared, style - mean[..., None]), 1.0)]
+
+
+METHODS: dict[str, Method] = {"cwft": Cwft(), "adain": Adain(), "projection": Projection()}

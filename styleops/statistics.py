@@ -1,0 +1,49 @@
+"""Second-order statistics. A *sample* is (B, C, N): C channels seen at N positions."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+def widened(values: Tensor) -> Tensor:
+    """The values in float32 at least: statistics are never taken in half precision."""
+    return values.to(torch.promote_types(values.dtype, torch.float32))
+
+
+def mean_and_covariance(sample: Tensor) -> tuple[Tensor, Tensor]:
+    """(B, C) and (B, C, C). Divides by N, so that one position is a valid sample."""
+    with torch.autocast(sample.device.type, enabled=False):
+        sample = widened(sample)
+        mean = sample.mean(2)
+        centred = sample - mean[..., None]
+        return mean, centred @ centred.mT / sample.shape[2]
+
+
+def mix_channels(matrix: Tensor, maps: Tensor) -> Tensor:
+    """Multiply every position of (B, C, H, W) maps by a (B, K, C) matrix."""
+    with torch.autocast(maps.device.type, enabled=False):
+        mixed = maps.flatten(2).mT @ matrix.to(maps.dtype).mT
+    return mixed.mT.unflatten(2, maps.shape[2:])
+
+
+@dataclass(frozen=True)
+class Components:
+    """A sample's covariance as U diag(scales)^2 U^T, largest component first."""
+
+    mean: Tensor  # (B, C)
+    directions: Tensor  # (B, C, C), one component per column
+    scales: Tensor  # (B, C), roots of the eigenvalues
+
+    @classmethod
+    @torch.no_grad()
+    def of(cls, sample: Tensor) -> "Components":
+        mean, covariance = mean_and_covariance(sample)
+        variances, directions = torch.linalg.eigh(covariance.double())
+        scales = variances.flip(-1).clamp_min(0).sqrt()
+        return cls(mean, directions.flip(-1).to(mean.dtype), scales.to(mean.dtype))
+
+    def matrix(self, gains: Tensor) -> Tensor:
+        """U diag(gains) U^T, for (B, C) gains."""
+        with torch.autocast(gains.device.type, enabled=False):
+            return self.directions * gains[:, None] @ self.directions.mT
