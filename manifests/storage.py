@@ -13,7 +13,7 @@ import fsspec
 
 Result = TypeVar("Result")
 
-OUTAGE_PATIENCE_SECONDS = 900
+OUTAGE_PATIENCE_SECONDS = 600
 log = logging.getLogger("stylegrid")
 
 
@@ -89,17 +89,17 @@ def replace(uri: str, data: bytes) -> None:
         with _remote(uri) as bucket:
             bucket.pipe_file(uri, data)
     else:
-        with _staged(uri, data, os.path.dirname(uri), durable=True) as staged:
+        with _staged(uri, data, os.path.dirname(uri)) as staged:
             os.replace(staged, uri)
 
 
-def create(uri: str, data: bytes, staging: str, durable: bool = True) -> bool:
+def create(uri: str, data: bytes, staging: str) -> bool:
     """Write a whole file unless one is there. True if the file now holds these bytes.
 
-    On disk the bytes gather in the folder `staging` first; `durable` flushes them to the device.
+    On disk the bytes gather in the folder `staging` first.
     """
     if not is_remote(uri):
-        with _staged(uri, data, staging, durable) as staged:
+        with _staged(uri, data, staging) as staged:
             try:
                 os.link(staged, uri)
             except FileExistsError:
@@ -118,16 +118,15 @@ def create(uri: str, data: bytes, staging: str, durable: bool = True) -> bool:
 
 
 @contextmanager
-def _staged(path: str, data: bytes, folder: str, durable: bool) -> Iterator[str]:
+def _staged(path: str, data: bytes, folder: str) -> Iterator[str]:
     os.makedirs(os.path.dirname(path), exist_ok=True)
     os.makedirs(folder, exist_ok=True)
     staged = f"{folder}/.{uuid.uuid4().hex}.part"
     try:
         with open(staged, "xb") as file:
             file.write(data)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
+            file.flush()
+            os.fsync(file.fileno())
         yield staged
     finally:
         remove(staged)
@@ -159,11 +158,14 @@ def find(uri: str) -> File | None:
     return File(uri, head["ContentLength"], head["ETag"].strip('"'))
 
 
-def walk(folder: str) -> Iterator[File]:
-    """Every file under a folder, in no set order. A missing bucket raises FileNotFoundError."""
+def walk(folder: str, skip: Callable[[str], bool] | None = None) -> Iterator[File]:
+    """Every file under a folder, in no set order. A missing bucket raises FileNotFoundError.
+
+    `skip` sees each file's or folder's own name, and leaves out all that lies under it.
+    """
     if not is_remote(folder):
         if os.path.isdir(folder):
-            yield from _walk_disk(folder, frozenset())
+            yield from _walk_disk(folder, skip, frozenset())
         return
     name, _, prefix = f"{folder}/".removeprefix("s3://").partition("/")
     request = {"Bucket": name, "Prefix": prefix}
@@ -171,22 +173,27 @@ def walk(folder: str) -> Iterator[File]:
         with _remote(folder) as bucket:
             page = bucket.call_s3("list_objects_v2", **request)
         for item in page.get("Contents", ()):
-            if not item["Key"].endswith("/"):
+            parts = item["Key"].removeprefix(prefix).split("/")
+            if parts[-1] and not (skip and any(map(skip, parts))):
                 yield File(f"s3://{name}/{item['Key']}", item["Size"], item["ETag"].strip('"'))
         if not page["IsTruncated"]:
             return
         request["ContinuationToken"] = page["NextContinuationToken"]
 
 
-def _walk_disk(folder: str, parents: frozenset[str]) -> Iterator[File]:
+def _walk_disk(
+    folder: str, skip: Callable[[str], bool] | None, parents: frozenset[str]
+) -> Iterator[File]:
     # Data sets are often trees of links, so links are followed, but never in a circle.
     real = os.path.realpath(folder)
     if real in parents:
         return
     with os.scandir(folder) as entries:
         for entry in entries:
+            if skip and skip(entry.name):
+                continue
             if entry.is_dir():
-                yield from _walk_disk(entry.path, parents | {real})
+                yield from _walk_disk(entry.path, skip, parents | {real})
             elif entry.is_file() or entry.is_symlink():
                 yield _on_disk(entry.path)
 

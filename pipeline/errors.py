@@ -18,3 +18,7 @@ class BadInput(Exception):
 
     def __str__(self) -> str:
         return f"{self.uri}: {self.reason}"
+
+
+class Unreachable(BadInput):
+    """An input's bytes could not be had this time."""

@@ -2,17 +2,27 @@
 
 import os
 import posixpath
-from typing import Annotated, Any, TypeVar
+from collections.abc import Callable
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    ValidationInfo,
+)
 
-Item = TypeVar("Item")
 
+class Section(BaseModel):
+    """A mapping in a spec."""
 
-class Section(
-    BaseModel, extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
-):
-    pass
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
 
 
 def locate(text: str, folder: str) -> str:
@@ -41,6 +51,14 @@ def _listed(value: Any) -> Any:
 def one_or_more(item: Any) -> BeforeValidator:
     """Lets a single item stand for a list of one."""
     return BeforeValidator(_listed, json_schema_input_type=item | list[item])
+
+
+def either(first: Any, second: Any, is_second: Callable[[Any], bool]) -> Any:
+    """A union chosen by the value's shape, so that an error speaks of one branch only."""
+    return Annotated[
+        Annotated[first, Tag("[first]")] | Annotated[second, Tag("[second]")],
+        Discriminator(lambda value: "[second]" if is_second(value) else "[first]"),
+    ]
 
 
 Location = Annotated[str, Field(min_length=1), AfterValidator(_located)]

@@ -20,12 +20,37 @@ FORMAT_OF_SUFFIX = {
     **dict.fromkeys(("jpg", "jpeg", "jpe", "jfif"), "JPEG"),
     **dict.fromkeys(("tif", "tiff"), "TIFF"),
     **dict.fromkeys(("ppm", "pgm", "pbm", "pnm"), "PPM"),
-    **{"png": "PNG", "webp": "WEBP", "avif": "AVIF", "bmp": "BMP", "gif": "GIF"},
+    "png": "PNG",
+    "webp": "WEBP",
+    "avif": "AVIF",
+    "bmp": "BMP",
+    "gif": "GIF",
     "jp2": "JPEG2000",
 }
 # Pictures all the same, so they are reported instead of passed over.
 UNREADABLE_SUFFIXES = frozenset(
-    "heic heif jxl psd svg eps exr hdr tga ico dcm raw dng cr2 cr3 nef arw orf raf rw2".split()
+    [
+        "heic",
+        "heif",
+        "jxl",
+        "psd",
+        "svg",
+        "eps",
+        "exr",
+        "hdr",
+        "tga",
+        "ico",
+        "dcm",
+        "raw",
+        "dng",
+        "cr2",
+        "cr3",
+        "nef",
+        "arw",
+        "orf",
+        "raf",
+        "rw2",
+    ]
 )
 _READ_FORMATS = sorted(set(FORMAT_OF_SUFFIX.values()))
 _WITH_TRANSPARENCY = ("PNG", "WEBP", "AVIF", "TIFF", "JPEG2000")
@@ -62,6 +87,12 @@ class Framing:
 class Picture:
     image: Image.Image  # upright; RGB, or RGBA if any pixel is transparent
     orientation: int = 1  # the file's EXIF tag
+    kind: str = "PNG"  # the file's true format, whatever its name
+
+    @property
+    def stored_size(self) -> tuple[int, int]:
+        width, height = self.image.size
+        return (height, width) if self.orientation > 4 else (width, height)
 
 
 def suffix(name: str) -> str:
@@ -97,6 +128,7 @@ def framed(image: Image.Image, framing: Framing, max_pixels: int = MAX_PIXELS) -
             raise ValueError(f"{what} is over the limit of {limit // 10**6} megapixels")
     orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
     profile = image.info.get("icc_profile")
+    kind = "JPEG" if image.format == "MPO" else image.format or "PNG"  # phones write MPO
     if image.width * image.height > 16_000_000:
         image.draft(None, (2 * size[0], 2 * size[1]))
     image.load()
@@ -111,7 +143,7 @@ def framed(image: Image.Image, framing: Framing, max_pixels: int = MAX_PIXELS) -
     if framing.crop:
         left, top = ((side - framing.crop) // 2 for side in image.size)
         image = image.crop((left, top, left + framing.crop, top + framing.crop))
-    return Picture(image, orientation if orientation in _TO_UPRIGHT else 1)
+    return Picture(image, orientation if orientation in _TO_UPRIGHT else 1, kind)
 
 
 def _in_8_bits(image: Image.Image) -> Image.Image:
@@ -166,6 +198,10 @@ def encode(picture: Picture, kind: str, quality: int = 95, description: str = ""
     file = io.BytesIO()
     image.save(file, kind, **options, **({"exif": exif} if exif else {}))
     return file.getvalue()
+
+
+def size_of(data: bytes) -> tuple[int, int]:
+    return Image.open(io.BytesIO(data), formats=_READ_FORMATS).size
 
 
 def description_of(data: bytes) -> str:

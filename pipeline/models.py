@@ -136,7 +136,7 @@ def read_encoder(name: str, layer: str, uri: str | None = None) -> Arrays:
         if ours <= layer
     }
     if uri is None:
-        with safetensors.safe_open(_download(name), "numpy") as file:
+        with safetensors.safe_open(download(HUB_REPOSITORIES[name]), "numpy") as file:
             return {ours: file.get_tensor(theirs) for ours, theirs in keys.items()}
     arrays, _ = unpack(uri)
     if missing := sorted(set(keys.values()) - set(arrays)):
@@ -144,10 +144,10 @@ def read_encoder(name: str, layer: str, uri: str | None = None) -> Arrays:
     return {ours: arrays[theirs].astype(np.float32) for ours, theirs in keys.items()}
 
 
-def _download(name: str) -> str:
+def download(repository: str) -> str:
     import huggingface_hub as hub
 
-    repository, filename = HUB_REPOSITORIES[name], "model.safetensors"
+    filename = "model.safetensors"
     if isinstance(cached := hub.try_to_load_from_cache(repository, filename), str):
         return cached
     try:

@@ -58,7 +58,7 @@ def to_levels(pixels: Tensor) -> Tensor:
 
 
 def levels_of(images: list[Image.Image]) -> Tensor:
-    return torch.from_numpy(np.stack([np.atleast_3d(image) for image in images]))
+    return torch.from_numpy(np.stack([np.asarray(image) for image in images]))
 
 
 def images_of(pixels: Tensor) -> list[Image.Image]:

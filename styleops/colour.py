@@ -1,6 +1,7 @@
 """Colour at the level of pixels. Pixels are (B, 3, H, W) sRGB from 0 to 1."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from styleops.statistics import Components, mix_channels
@@ -9,7 +10,7 @@ IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 LUMA = (0.299, 0.587, 0.114)
 # Added to the content's colour spread, so that a grey photo's JPEG noise does not turn to colour.
-SPREAD_RIDGE = 0.03
+SPREAD_RIDGE = 0.015
 
 
 def _per_channel(values: tuple[float, ...], like: Tensor) -> Tensor:
@@ -23,6 +24,11 @@ def neutral(like: Tensor) -> Tensor:
 
 def normalised(pixels: Tensor) -> Tensor:
     return (pixels - neutral(pixels)) / _per_channel(IMAGENET_DEVIATION, pixels)
+
+
+def blurred(pixels: Tensor) -> Tensor:
+    """Without detail finer than 4 pixels. Both sides must be multiples of 4."""
+    return F.interpolate(F.avg_pool2d(pixels, 4), scale_factor=4, mode="bilinear")
 
 
 def recoloured(pixels: Tensor, own: Components, style: Components) -> Tensor:

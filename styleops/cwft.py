@@ -70,11 +70,18 @@ def component_transform(
 
     `beta` is one number, or one per component with the largest eigenvalue first.
     """
-    source, target = Components.of(content.flatten(2)), Components.of(style.flatten(2))
-    betas = torch.as_tensor(beta, dtype=target.scales.dtype, device=style.device)
-    if betas.numel() not in (1, style.shape[1]):
-        raise ValueError(f"beta needs 1 or {style.shape[1]} values, not {betas.numel()}")
-    betas = shared_across_ties(target, betas.expand_as(target.scales))
+    return transform_to(content, Components.of(style.flatten(2)), beta, mean)
+
+
+def transform_to(
+    content: Tensor, style: Components, beta: float | Sequence[float] | Tensor, mean: float = 1.0
+) -> Tensor:
+    """`component_transform`, for a style that is already decomposed."""
+    betas = torch.as_tensor(beta, dtype=style.scales.dtype, device=content.device)
+    if betas.numel() not in (1, content.shape[1]):
+        raise ValueError(f"beta needs 1 or {content.shape[1]} values, not {betas.numel()}")
+    source = Components.of(content.flatten(2))
     white = mix_channels(whitening(source), widened(content) - source.mean[..., None, None])
-    coloured = mix_channels(colouring(target, betas), white)
-    return (coloured + mean * target.mean[..., None, None]).to(content.dtype)
+    gains = shared_across_ties(style, betas.expand_as(style.scales))
+    coloured = mix_channels(colouring(style, gains), white)
+    return (coloured + mean * style.mean[..., None, None]).to(content.dtype)

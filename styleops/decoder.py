@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from styleops.colour import neutral, normalised
+from styleops.colour import blurred, neutral, normalised
 from styleops.encoder import FEATURE_SCALE
 from styleops.layers import Conv, Patches, UpConv
 
@@ -17,7 +17,8 @@ class Decoder(nn.Module):
 
     `stages` lists each stage's widths; a convolution to three channels ends the last. With
     `skips`, every stage also reads the *guide*, the content's pixels under the same transform as
-    its features, and the network paints on top of the guide instead of on grey.
+    its features, and the network paints on a blur of the guide instead of on grey. Alpha then
+    also fades the painting in, so that alpha 0 is the content exactly.
     """
 
     def __init__(self, channels: int, stages: Sequence[Sequence[int]], skips: bool) -> None:
@@ -60,7 +61,9 @@ class Decoder(nn.Module):
             for conv in convs:
                 maps = conv(maps.relu_())
         paint = PIXEL_SCALE * maps.to(guide.dtype)
-        return guide + alpha * paint if self.skips else neutral(guide) + paint
+        if not self.skips:
+            return neutral(guide) + paint
+        return guide + alpha * (blurred(guide) + paint - guide)
 
     def forward(self, features: Tensor, guide: Tensor, alpha: Tensor | float) -> Tensor:
         return self.finish(self.enter(features), guide, alpha)

@@ -61,7 +61,7 @@ def fold_upsampling(network: nn.Module) -> None:
 def tuned(network: Network, device: torch.device, dtype: torch.dtype = torch.float32) -> Network:
     """A frozen copy that computes the same function faster."""
     network = copy.deepcopy(network).requires_grad_(False).eval()
-    network.to(device, dtype).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(device, dtype).to(memory_format=torch.channels_last)
     fold_upsampling(network)
     if device.type == "cpu" and dtype == torch.float32:
         for name, layer in list(network.named_modules()):

@@ -91,6 +91,16 @@ def roughness(picture: Tensor, content: Tensor) -> Tensor:
     return total
 
 
+def lattice(picture: Tensor) -> Tensor:
+    """The strength of any pattern that repeats every 4 pixels, which upsampling layers draw.
+
+    Averaging each phase over a patch keeps such a pattern, while brush strokes cancel out.
+    """
+    detail = picture - F.avg_pool2d(picture, 5, 1, 2, count_include_pad=False)
+    phases = F.avg_pool2d(F.pixel_unshuffle(detail, 4), 8, 4)
+    return (phases.square().mean(1) + EPSILON).sqrt().mean((1, 2))
+
+
 STYLE_LOSSES: dict[str, Callable[[Gaussian, Gaussian], Tensor]] = {
     "mean_covariance": mean_covariance,
     "mean_deviation": mean_deviation,

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 
 import torch
 import torch.nn.functional as F
@@ -11,6 +12,7 @@ from torch import Tensor
 from pipeline.networks import Trained
 from pipeline.train.recipe import Recipe
 from styleops import losses
+from styleops.colour import blurred
 from styleops.cwft import Band
 from styleops.encoder import Vgg
 from styleops.methods import METHODS
@@ -26,7 +28,7 @@ class Encoded:
     features: Tensor  # at the transform's layer, before the ReLU
     samples: dict[str, Tensor]  # at the content layers
     gaussians: dict[str, losses.Gaussian]  # at the style layers
-    summaries: dict[str, Summary]  # by method
+    summary: Callable[[str], Summary]  # by method
 
 
 class Objective:
@@ -53,23 +55,26 @@ class Objective:
     @torch.no_grad()
     def encode(self, pixels: Tensor, as_style: bool) -> Encoded:
         features, samples = self._see(pixels)
-        colours, summaries = Components.of(samples["pixels"]), {}
-        for name in self.recipe.method:
+
+        @cache
+        def summary(name: str) -> Summary:
             summarise = METHODS[name].describe if as_style else METHODS[name].measure
-            summaries[name] = Summary(summarise(features.flatten(2)), colours)
+            return Summary(summarise(features.flatten(2)), colours)
+
+        colours = Components.of(samples["pixels"])
         kept = () if as_style else (*self.loss.content_layers, self.layer)
         gaussians = {name: losses.Gaussian(samples[name]) for name in self.loss.style_layers}
-        return Encoded(
-            pixels, features, {name: samples[name] for name in kept}, gaussians, summaries
-        )
+        return Encoded(pixels, features, {name: samples[name] for name in kept}, gaussians, summary)
 
     def terms(
         self, method: str, content: Encoded, style: Encoded, seed: int
     ) -> tuple[Tensor, dict[str, Tensor]]:
         """The pictures, and each weighted term as (B,) values."""
         if self.loss.style == "reconstruction":
-            picture = self._run(self.trained.decoder, content.features.relu(), content.pixels, 1.0)
-            terms = {"pixels": 10 * (picture - content.pixels).abs().mean((1, 2, 3))}
+            picture, error = self._reconstruct(content)
+            terms = {"pixels": error + self._reconstruct(style)[1]}
+            if not self.loss.content_weight:
+                return picture, terms
         elif self.teacher:
             picture, terms = self._imitate(self.teacher, method, content, style, seed)
         else:
@@ -82,15 +87,35 @@ class Objective:
         terms["content"] = self.loss.content_weight * self._content(samples, content)
         if self.loss.style != "reconstruction":
             terms["style"] = self.loss.style_weight * self._style(samples, content, style)
+        if self.loss.transform_weight:
+            wanted = self._transformed(method, content, style, 1.0, (1.0, 1.0), WHOLE)[0].flatten(2)
+            likeness = losses.correlation(samples[self.layer], wanted)
+            terms["transform"] = self.loss.transform_weight * (1 - likeness)
         if self.loss.kl_weight:
             divergence = losses.kl_divergence(samples[self.layer], content.samples[self.layer])
             terms["kl"] = self.loss.kl_weight * divergence
         if self.loss.smoothness_weight:
             roughness = losses.roughness(clamped, content.pixels)
             terms["smoothness"] = self.loss.smoothness_weight * roughness
+        if self.loss.lattice_weight:
+            terms["lattice"] = self.loss.lattice_weight * losses.lattice(picture)
         # Clamped pixels get no other gradient.
         terms["overshoot"] = (picture - clamped).abs().mean((1, 2, 3))
         return picture, terms
+
+    def scores(self, pictures: Tensor, content: Encoded, style: Encoded) -> dict[str, float]:
+        """The style and content terms without their weights. Lower is better."""
+        _, samples = self._see(pictures)
+        return {
+            "style": self._style(samples, content, style).mean().item(),
+            "content": self._content(samples, content).mean().item(),
+        }
+
+    def _reconstruct(self, crops: Encoded) -> tuple[Tensor, Tensor]:
+        # Given only a blur of the pixels, the decoder has to draw the detail from the features.
+        picture = self._run(self.trained.decoder, crops.features.relu(), blurred(crops.pixels), 1.0)
+        error = (picture - crops.pixels).square().mean((1, 2, 3))
+        return picture, 10 * (error + 1e-6).sqrt()
 
     def _content(self, samples: dict[str, Tensor], content: Encoded) -> Tensor:
         def distance(name: str) -> Tensor:
@@ -102,7 +127,7 @@ class Objective:
 
     def _style(self, samples: dict[str, Tensor], content: Encoded, style: Encoded) -> Tensor:
         """As a share of the content's distance, which puts every loss and layer on one scale."""
-        distance = losses.STYLE_LOSSES[self.loss.style]
+        distance = losses.STYLE_LOSSES.get(self.loss.style, losses.wasserstein)
 
         def share_left(name: str) -> Tensor:
             target = style.gaussians[name]
@@ -126,12 +151,24 @@ class Objective:
         beta: tuple[float, ...],
         bands: tuple[Band, ...],
     ) -> Tensor:
-        whole = content.summaries[method]
+        return self._run(
+            networks.decoder, *self._transformed(method, content, style, alpha, beta, bands), alpha
+        )
+
+    def _transformed(
+        self,
+        method: str,
+        content: Encoded,
+        style: Encoded,
+        alpha: float,
+        beta: tuple[float, ...],
+        bands: tuple[Band, ...],
+    ) -> tuple[Tensor, Tensor]:
+        whole = content.summary(method)
         source = Content.of(METHODS[method], content.pixels, content.features, whole)
-        terms = Terms.of(METHODS[method], source, [style.summaries[method]], bands)
+        terms = Terms.of(METHODS[method], source, [style.summary(method)], bands)
         weights = content.pixels.new_tensor([term_weights(alpha, beta, [[1.0] * len(beta)])])
-        features = weighted_sum(terms.features, weights)
-        return self._run(networks.decoder, features, terms.guide(weights), alpha)
+        return weighted_sum(terms.features, weights), terms.guide(weights)
 
     def _as_student_sees(self, method: str, content: Encoded) -> tuple[Encoded, Tensor]:
         """The content with the student's features, and their error."""
@@ -141,9 +178,9 @@ class Objective:
         ours, theirs = (F.leaky_relu(x, 0.2).flatten(2) for x in (predicted, content.features))
         features = predicted.detach().nan_to_num(0, 0, 0)
         whole = Summary(
-            METHODS[method].measure(features.flatten(2)), content.summaries[method].colours
+            METHODS[method].measure(features.flatten(2)), content.summary(method).colours
         )
-        seen = replace(content, features=features, summaries={method: whole})
+        seen = replace(content, features=features, summary=lambda _: whole)
         return seen, losses.relative_error(ours, theirs)
 
     def _imitate(
@@ -153,7 +190,11 @@ class Objective:
         seen, error = self._as_student_sees(method, content)
         draw = random.Random(seed).uniform
         edge = draw(0.3, 0.9)
-        elsewhere = (draw(0.4, 1), (1.0, 1.0), WHOLE)
+        elsewhere: tuple[float, tuple[float, ...], tuple[Band, ...]] = (
+            draw(0.4, 1),
+            (1.0, 1.0),
+            WHOLE,
+        )
         if method == "cwft":
             bands = (Band(0, edge, by_variance=True), Band(edge, 1, by_variance=True))
             elsewhere = (draw(0.6, 1), (1.0, draw(0.2, 1), draw(0, 1)), bands)

@@ -30,7 +30,7 @@ class Loss(Section):
         "wasserstein"
     )
     """How a picture's statistics are compared with the style's. `reconstruction` uses no style."""
-    style_weight: Weight = 1
+    style_weight: Weight = 6
     style_layers: dict[str, Weight] = {
         "pixels": 0.5, "relu1_2": 1, "relu2_2": 1, "relu3_3": 1, "relu4_3": 1,
     }  # fmt: skip
@@ -38,10 +38,14 @@ class Loss(Section):
     content: Literal["correlation", "distance"] = "correlation"
     content_weight: Weight = 1
     content_layers: dict[str, Weight] = {"relu3_3": 1, "relu4_3": 1}
+    transform_weight: Weight = 3
+    """Pulls the picture's features towards the transformed ones."""
     kl_weight: Weight = 0
     """Huang's KL term, at the transform's layer."""
     smoothness_weight: Weight = 1
-    """Against hatching where the content is flat."""
+    """Against grain where the content is flat."""
+    lattice_weight: Weight = 30
+    """Against checkerboards and hatching."""
     teacher_weight: Weight = 4
     """The pixel distance from the teacher's picture, when distilling."""
 
@@ -61,7 +65,9 @@ class Recipe(Section):
     )
     """Several methods take turns, and share the decoder."""
     workers: Count | None = None
-    """Omitted: one per GPU, or one."""
+    """Omitted: one per GPU, or one. Never more than `batch`."""
+    gpu: bool | None = None
+    """Omitted: if the cluster has any. Set it to autoscale from none."""
     vgg: Literal["vgg16", "vgg19"] = "vgg16"
     encoder: Location | None = None
     """A safetensors file of the VGG's weights. Omitted: from Hugging Face."""
@@ -114,7 +120,7 @@ class Recipe(Section):
     def essentials(self) -> dict[str, Any]:
         """The settings that decide the weights, without any path."""
         places = {"content", "style", "output", "encoder", "start_from", "teacher"}
-        return self.model_dump(mode="json", exclude={"workers", "checkpoint_every", *places})
+        return self.model_dump(mode="json", exclude={"workers", "gpu", "checkpoint_every", *places})
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -124,6 +130,4 @@ class Recipe(Section):
             raise ValueError(f"{self.vgg} has no layer {min(unknown)}; write one like relu2_2")
         if not (sum(self.loss.style_layers.values()) and sum(self.loss.content_layers.values())):
             raise ValueError("style_layers and content_layers each need a layer with a weight")
-        if self.loss.style == "reconstruction" and self.skips:
-            raise ValueError("with skips there is nothing to reconstruct; set skips: false")
         return self

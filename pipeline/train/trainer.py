@@ -1,7 +1,6 @@
 """The training step, on one worker of any number. It knows nothing of Ray."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import lru_cache
 
 import torch
@@ -11,7 +10,8 @@ from torch import Tensor
 
 from pipeline import models, networks
 from pipeline.errors import Stopped
-from pipeline.train.data import Crops, Member
+from pipeline.train.data import Crops
+from pipeline.train.materials import Materials
 from pipeline.train.objective import Encoded, Objective
 from pipeline.train.recipe import Recipe
 from pipeline.train.soap import Soap
@@ -21,20 +21,6 @@ POOL_BATCHES = 16
 READ_AHEAD_BATCHES = 4
 WARM_UP_STEPS = 40
 MAX_BAD_STEPS_IN_A_ROW = 20
-
-
-@dataclass(frozen=True)
-class Materials:
-    """All that a recipe refers to, gathered once by the driver."""
-
-    recipe: Recipe
-    card: models.Card
-    encoder: models.Arrays
-    contents: list[Member]
-    styles: list[Member]
-    held_out: list[tuple[Member, Member]]
-    start: models.DecoderFile | None = None
-    teacher: models.DecoderFile | None = None
 
 
 def rate_share(recipe: Recipe, step: int) -> float:
@@ -65,7 +51,9 @@ class Trainer:
         optimiser = Soap if recipe.optimiser == "soap" else torch.optim.Adam
         self.optimiser = optimiser(self.trained.parameters(), lr=recipe.learning_rate)
 
-        teacher = materials.teacher and tuned(networks.Trained.of(materials.teacher), device)
+        teacher = (
+            tuned(networks.Trained.of(materials.teacher), device) if materials.teacher else None
+        )
         mixed = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         vgg = tuned(networks.vgg(materials.encoder), device)
         self.objective = Objective(recipe, vgg, self.trained, teacher, mixed)
@@ -133,6 +121,14 @@ class Trainer:
             dist.all_reduce(joined)
             for value, total in zip(values, joined.split([v.numel() for v in values]), strict=True):
                 value.copy_(total.view(value.shape))
+
+    def skipped_images(self) -> dict[str, str]:
+        """Each unreadable image that any worker has met, with the reason. All must call this."""
+        own = self.crops[0].skipped | self.crops[1].skipped
+        everyone = [own] * self.world
+        if _shared():
+            dist.all_gather_object(everyone, own)
+        return {name: reason for skipped in everyone for name, reason in skipped.items()}
 
     def state(self) -> dict[str, Tensor]:
         """With `step`, which sets the schedule and the data position, all that a resume needs."""

@@ -1,0 +1,93 @@
+"""An output root: its pictures, its manifest, and the smaller records beside them."""
+
+import json
+import re
+import uuid
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from manifests import storage
+from manifests.log import Manifest, Row
+from manifests.schema import DIGESTS, FAILURES, open_parquet, to_parquet
+
+
+def unique_name() -> str:
+    """Sorts by time."""
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:6]}"
+
+
+class Root:
+    def __init__(self, uri: str) -> None:
+        self.uri, self.manifest = uri, Manifest(uri)
+
+    def create(self, path: str, data: bytes) -> bool:
+        return storage.patiently(storage.create, f"{self.uri}/{path}", data, f"{self.uri}/.staging")
+
+    def read(self, path: str) -> bytes:
+        return storage.patiently(storage.read, f"{self.uri}/{path}")
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        """The size of every file under a folder, by its path from the root."""
+        start = len(self.uri) + 1
+        return storage.patiently(
+            lambda: {file.uri[start:]: file.size for file in storage.walk(f"{self.uri}/{folder}")}
+        )
+
+    def set_aside(self, path: str, batch: str) -> None:
+        """Move a file out of the way without losing it."""
+        self.create(f"set-aside/{batch}/{path}", self.read(path))
+        storage.patiently(storage.remove, f"{self.uri}/{path}")
+
+    def record_run(self, run: str, record: dict[str, Any]) -> None:
+        self.create(f"runs/{run}.json", json.dumps(record, indent=2).encode())
+
+    def runs(self) -> list[str]:
+        paths = self.sizes("runs")
+        return sorted(
+            path[len("runs/") : -len(".json")] for path in paths if path.endswith(".json")
+        )
+
+    def run(self, run: str) -> dict[str, Any]:
+        return json.loads(self.read(f"runs/{run}.json"))
+
+    def record_failures(self, rows: Sequence[Row]) -> None:
+        self._append("failures", pa.Table.from_pylist(rows, FAILURES))
+
+    def failures(self) -> pa.Table:
+        """The latest failure of each picture that still has no row, and of each unusable style."""
+        table = self._gather("failures", FAILURES)
+        if not table:
+            return table
+        self.manifest.catch_up()
+        keys = pc.coalesce(table["id"], table["path"]).to_pylist()
+        latest = {key: index for index, key in enumerate(keys) if key not in self.manifest.ids}
+        return table.take(pa.array(list(latest.values()), pa.int64()))
+
+    def broken_styles(self) -> set[str]:
+        """Their digests."""
+        table = self._gather("failures", FAILURES)
+        return set(table.filter(pc.is_null(table["id"]))["digest"].to_pylist())
+
+    def record_digests(self, table: pa.Table) -> None:
+        self._append("digests", table.cast(DIGESTS))
+
+    def digests(self) -> pa.Table:
+        """What earlier runs learnt of files on disk, so that they need not be read again."""
+        return self._gather("digests", DIGESTS)
+
+    def _append(self, folder: str, table: pa.Table) -> None:
+        if table:
+            self.create(f"{folder}/{unique_name()}.parquet", to_parquet(table))
+
+    def _gather(self, folder: str, schema: pa.Schema) -> pa.Table:
+        paths = sorted(
+            path
+            for path in self.sizes(folder)
+            if re.fullmatch(rf"{folder}/\w[\w-]*\.parquet", path)
+        )
+        tables = [open_parquet(f"{self.uri}/{path}", self.read(path)).read() for path in paths]
+        return pa.concat_tables(tables or [schema.empty_table()])

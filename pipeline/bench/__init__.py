@@ -1,0 +1,48 @@
+"""Benchmarks. Each compares figures from one run, so run them on an idle machine."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator, Sequence
+
+from manifests import storage
+from manifests.root import unique_name
+from pipeline.errors import Refused
+from pipeline.models import MethodName
+from pipeline.sources import located, refusing
+
+
+def run_suite(
+    suite: str, method: MethodName, qualities: Sequence[str], output: str | None, pictures: int
+) -> None:
+    qualities = qualities or ("exact", "full", "draft")
+    with _scratch(output and located("--output", output)) as folder:
+        if suite == "speed":
+            from pipeline.bench.speed import measure_speed
+
+            measure_speed(folder, method, qualities)
+        elif suite == "sizes":
+            from pipeline.bench.sizes import measure_sizes
+
+            measure_sizes(method, qualities)
+        elif storage.is_remote(folder):
+            raise Refused("--output: the scale suite runs on disk. Name a folder.")
+        else:
+            from pipeline.bench.scale import measure_scale
+
+            measure_scale(folder, pictures)
+
+
+@contextlib.contextmanager
+def _scratch(parent: str | None) -> Iterator[str]:
+    if not (parent and storage.is_remote(parent)):
+        with tempfile.TemporaryDirectory(dir=parent) as folder:
+            yield folder
+        return
+    folder = f"{parent}/bench-{unique_name()}"
+    with refusing("--output", folder):
+        storage.replace(f"{folder}/started", b"bench")
+    try:
+        yield folder
+    finally:
+        for file in list(storage.walk(folder)):
+            storage.remove(file.uri)

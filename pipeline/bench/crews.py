@@ -1,0 +1,90 @@
+"""Workers under measurement: Ray actors, or one in this process where Ray is not installed."""
+
+import itertools
+import resource
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from pipeline import cluster
+from pipeline.models import Model
+from pipeline.stylize.actor import Actor
+from pipeline.stylize.spec import Workforce
+from pipeline.stylize.units import GPU_UNIT_COST, units_of
+from pipeline.stylize.work import Job, Outcome, Task
+
+
+def peak_memory() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
+
+
+class MeasuredActor(Actor):
+    def forget(self) -> None:
+        self.worker.style.cache_clear()
+
+    def bare_seconds(self, tasks: Sequence[Task]) -> float:
+        """The renderer alone: contents already loaded, and nothing encoded or written."""
+        groups = itertools.groupby(tasks, lambda task: task.cast.content)
+        subjects = [self.worker.load(list(group)) for _, group in groups]
+        started = time.perf_counter()
+        for batch in self.worker.batches(subjects):
+            for _ in self.worker.paint(batch, Outcome()):
+                pass
+        return time.perf_counter() - started
+
+    def peak_memory(self) -> int:
+        return peak_memory()
+
+
+class RayCrew:
+    def __init__(self, job: Job, model: Model, workers: int) -> None:
+        environment = cluster.connect()
+        from pipeline.stylize.pool import Pool
+
+        self.pool = Pool(job, model, Workforce(workers=workers), environment, MeasuredActor)
+        self.pool.wait_for_all()
+
+    def render(self, tasks: Sequence[Task]) -> Iterable[Outcome]:
+        return self.pool.run(iter(tasks), sum(len(task.shots) for task in tasks), len(tasks))
+
+    def ask(self, method: str, tasks: Sequence[Task] | None = None) -> list[float]:
+        """Of all actors at once. Each gets an equal run of the tasks."""
+        import ray
+
+        hands = self.pool.hands
+        shares = [
+            []
+            if tasks is None
+            else [tasks[len(tasks) * i // len(hands) : len(tasks) * (i + 1) // len(hands)]]
+            for i in range(len(hands))
+        ]
+        return ray.get(
+            [
+                getattr(hand.actor, method).remote(*share)
+                for hand, share in zip(hands, shares, strict=True)
+            ]
+        )
+
+    def close(self) -> None:
+        self.pool.close()
+
+
+class LoneCrew:
+    def __init__(self, job: Job, model: Model, threads: int) -> None:
+        self.actor = MeasuredActor()
+        self.actor.start(job, model, threads, 1, {})
+
+    def render(self, tasks: Sequence[Task]) -> Iterable[Outcome]:
+        with ThreadPoolExecutor(2) as threads:
+            yield from threads.map(
+                self.actor.render, (unit.tasks for unit in units_of(tasks, GPU_UNIT_COST))
+            )
+
+    def ask(self, method: str, tasks: Sequence[Task] | None = None) -> list[float]:
+        return [getattr(self.actor, method)(*([] if tasks is None else [tasks]))]
+
+    def close(self) -> None:
+        del self.actor

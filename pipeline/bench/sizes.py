@@ -1,0 +1,46 @@
+"""Time per pixel and peak memory of one single-threaded worker, by picture size."""
+
+import multiprocessing
+import time
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+from pipeline import terminal
+from pipeline.bench import workloads
+from pipeline.bench.crews import peak_memory
+from pipeline.stylize.actor import use_huge_pages
+
+SIDES = (256, 512, 1024, 2048)
+
+
+def measure_sizes(method: str, qualities: Sequence[str]) -> None:
+    # A process each, because a peak cannot be reset.
+    with ProcessPoolExecutor(
+        1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
+    ) as fresh:
+        terminal.table(
+            [fresh.submit(_measure, method, q, side).result() for q in qualities for side in SIDES]
+        )
+
+
+def _measure(method: Any, quality: Any, side: int) -> dict[str, str]:
+    use_huge_pages()
+    import torch
+
+    from pipeline.stylizer import Stylizer
+
+    torch.set_num_threads(1)
+    stylizer, content = Stylizer(method, quality=quality), workloads.texture(side, 0)
+    style = stylizer.style(workloads.texture(512, 1))
+    stylizer.stylize(workloads.texture(256, 2), style)
+    started = time.perf_counter()
+    stylizer.stylize(content, style)
+    seconds = time.perf_counter() - started
+    return {
+        "quality": quality,
+        "side": str(side),
+        "seconds": f"{seconds:.2f}",
+        "µs a pixel": f"{1e6 * seconds / side**2:.2f}",
+        "peak": f"{peak_memory() / 1e9:.1f} GB",
+    }

@@ -1,0 +1,161 @@
+"""Pictures a second against the plain loop, with JPEG files written."""
+
+import importlib.util
+import os
+import time
+from collections.abc import Callable, Sequence
+from statistics import fmean, median
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from manifests.root import unique_name
+from pipeline import models, networks, terminal
+from pipeline.bench import workloads
+from pipeline.bench.crews import LoneCrew, RayCrew
+from pipeline.bench.plain import Plain
+from pipeline.stylize.devices import Arithmetic
+from pipeline.stylize.ledger import Ledger
+from pipeline.stylize.plan import SpecPlan
+from pipeline.stylize.spec import Spec
+from pipeline.stylize.work import Job
+from pipeline.stylizer import Stylizer
+from pipeline.terminal import say
+from pipeline.train.recipe import NETWORKS
+from styleops.decoder import Decoder
+from styleops.layers import fold_upsampling
+
+ROUNDS = 3
+
+
+def _seconds(action: Callable[[], object]) -> float:
+    """The median of a few calls, after one to warm up. The action must wait for its device."""
+    times = []
+    for _ in range(1 + ROUNDS):
+        started = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - started)
+    return median(times[1:])
+
+
+def measure_speed(folder: str, method: models.MethodName, qualities: Sequence[str]) -> None:
+    device = networks.default_device()
+    on_ray = importlib.util.find_spec("ray") is not None
+    workers = (torch.cuda.device_count() or os.cpu_count() or 1) if on_ray else 1
+    name = (
+        torch.cuda.get_device_name()
+        if device.type == "cuda"
+        else torch.cpu.get_capabilities()["cpu_name"]
+    )
+    crew = f"{workers} Ray workers" if on_ray else "without Ray"
+    say(f"{method} at 512 px on {name}, {os.cpu_count()} cores, {crew}")
+    plain = _plain_seconds(method, device)
+    # A GPU needs far more work to be timed at all.
+    scale = workers * (32 if device.type == "cuda" else 1)
+    loads = {
+        "5 x 5 grid": workloads.grid(f"{folder}/grid", method, scale),
+        "one style each": workloads.one_style_each(f"{folder}/each", scale),
+    }
+    rows = []
+    for quality in qualities:
+        settings = {
+            "method": method,
+            "quality": quality,
+            "format": "jpeg",
+            "output": f"{folder}/{quality}",
+        }
+        rows += _measure_quality(
+            {load: Spec.model_validate(settings | keys) for load, keys in loads.items()},
+            plain,
+            workers if on_ray else 0,
+        )
+    terminal.table(rows)
+    if "full" in qualities:
+        rate = next(float(row["pictures/s"]) for row in rows if row["quality"] == "full")
+        _describe_device(method, device, rate / (workers if device.type == "cuda" else 1))
+
+
+def _plain_seconds(method: str, device: torch.device) -> float:
+    model = models.with_encoder(models.read_decoder(models.shipped(method)))
+    plain, pair = (
+        Plain(model, method, device),
+        (workloads.texture(512, 0), workloads.texture(512, 1)),
+    )
+    seconds = _seconds(lambda: plain(*pair))
+    card = model.decoder.card
+    plain.decoder = Decoder(card.channels, NETWORKS["mirror"][card.stride], skips=False).to(device)
+    say(
+        f"Plain loop: {1000 * seconds:,.0f} ms a picture, which the ratios below are against "
+        f"({1000 * _seconds(lambda: plain(*pair)):,.0f} ms with the papers' larger decoder)"
+    )
+    return seconds
+
+
+def _measure_quality(
+    loads: dict[str, Spec], plain: float, ray_workers: int
+) -> list[dict[str, str]]:
+    started, first = time.perf_counter(), SpecPlan(next(iter(loads.values())))
+    root, model = first.root, models.with_encoder(first.decoder)
+    job = Job(unique_name(), root.uri, first.look, first.spans, first.decoder.digest)
+    root.manifest.begin()
+    root.record_run(job.run, {"spec": {"kind": "bench"}})
+    crew = (
+        RayCrew(job, model, ray_workers)
+        if ray_workers
+        else LoneCrew(job, model, os.cpu_count() or 1)
+    )
+    start_up, rows = time.perf_counter() - started, []
+    for load, spec in loads.items():
+        whole, bare = [], []
+        for round_ in range(ROUNDS):
+            crew.ask("forget")
+            started, ledger = time.perf_counter(), Ledger(root, job.run)
+            # Another JPEG quality gives new ids, so each round writes new files.
+            tasks = list(SpecPlan(spec.model_copy(update={"jpeg_quality": 90 + round_})).tasks(()))
+            for outcome in crew.render(tasks):
+                ledger.add(outcome)
+            ledger.commit()
+            whole.append((time.perf_counter() - started) / ledger.made)
+            crew.ask("forget")
+            bare.append(fmean(crew.ask("bare_seconds", tasks)) / ledger.made)
+        seconds = median(whole)
+        rows.append({
+            "quality": spec.quality,
+            "work": load,
+            "arithmetic": str(Arithmetic.fastest(spec.quality, networks.default_device())),
+            "ms a picture": f"{1000 * seconds:.1f}",
+            "pictures/s": f"{1 / seconds:.2f}",
+            "against plain": f"{plain / seconds:.1f}x",
+            "over bare renderer": f"{seconds / median(bare) - 1:+.0%}",
+            "worker peak": f"{max(crew.ask('peak_memory')) / 1e9:.1f} GB",
+            "start-up": f"{start_up:.1f} s",
+        })  # fmt: skip
+    crew.close()
+    return rows
+
+
+def _describe_device(
+    method: models.MethodName, device: torch.device, pictures_a_second: float
+) -> None:
+    stylizer = Stylizer(method)
+    pair = (workloads.texture(256, 0), workloads.texture(256, 1))
+    seconds = _seconds(lambda: stylizer.stylize(*pair))
+    say(f"One 256 px pair: {1000 * seconds:.0f} ms (Choi reports 200 ms on a GTX 1080 Ti)")
+
+    side = 8192 if device.type == "cuda" else 2048
+    matrix = torch.randn(side, side, device=device).to(stylizer.renderer.arithmetic.decoder)
+    peak = 2 * side**3 / _seconds(lambda: (matrix @ matrix)[0, 0].item())
+    card = stylizer.renderer.card
+    with torch.device("meta"), FlopCounterMode(display=False) as counter:
+        decoder = Decoder(card.channels, card.stages, card.skips)
+        fold_upsampling(decoder)
+        side = 512 // card.stride
+        decoder.finish(
+            torch.empty(1, card.stages[0][0], side, side), torch.empty(1, 3, 512, 512), 1
+        )
+    flops = counter.get_total_flops()
+    say(
+        f"Decoding a grid picture is {flops / 1e9:.1f} GFLOP of direct convolution: at `full`, "
+        f"{flops * pictures_a_second / peak:.0%} of the measured matrix rate "
+        f"of {peak / 1e9:,.0f} GFLOP/s"
+    )

@@ -1,0 +1,49 @@
+"""Inputs for benchmarks, made on the spot so that an installed package needs no samples."""
+
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from manifests import storage
+from pipeline import images
+
+STEPS = [0.2, 0.4, 0.6, 0.8, 1]
+
+
+def texture(side: int, seed: int) -> Image.Image:
+    """Noise at every scale, which compresses about as a photo does."""
+    random, total = np.random.default_rng(seed), np.zeros((side, side, 3), np.float32)
+    for cells in (4, 16, 64, 256):
+        noise = Image.fromarray(random.integers(256, size=(cells, cells, 3), dtype=np.uint8))
+        total += (
+            np.asarray(noise.resize((side, side), Image.Resampling.BICUBIC)) - 127.5
+        ) / cells**0.4
+    return Image.fromarray((total + 127.5).clip(0, 255).astype(np.uint8))
+
+
+def write_textures(folder: str, count: int, side: int, first_seed: int) -> str:
+    for seed in range(first_seed, first_seed + count):
+        storage.replace(
+            f"{folder}/{seed}.jpg", images.encode(images.Picture(texture(side, seed)), "JPEG")
+        )
+    return folder
+
+
+def grid(folder: str, method: str, workers: int) -> dict[str, Any]:
+    """A 5 x 5 grid for each of two styles, and a content for each worker."""
+    second = {"beta": {"upper": STEPS}} if method == "cwft" else {"keep_colour": STEPS}
+    return {
+        "content": write_textures(f"{folder}/content", workers, 512, 0),
+        "style": write_textures(f"{folder}/style", 2, 512, 10_000),
+        "grid": {"alpha": STEPS, **second},
+    }
+
+
+def one_style_each(folder: str, workers: int) -> dict[str, Any]:
+    """Sixteen contents to a style, as in ImageNet against WikiArt."""
+    return {
+        "content": write_textures(f"{folder}/content", 16 * workers, 512, 0),
+        "style": write_textures(f"{folder}/style", workers, 512, 10_000),
+        "styles_per_image": 1,
+    }

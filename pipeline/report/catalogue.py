@@ -1,0 +1,120 @@
+"""A root's pictures as people browse them: each at a place on named axes, with a thumbnail."""
+
+import contextlib
+import json
+import math
+import re
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+from manifests.root import Root
+from manifests.schema import MANIFEST
+from pipeline import images
+from pipeline.errors import BadInput
+from pipeline.images import Framing, Picture
+from pipeline.stylize.again import cast_of, look_of, point_of
+from pipeline.stylize.inputs import in_threads, read_unchanged
+from pipeline.stylize.spec import Look
+from pipeline.stylize.work import Cast, Input
+
+THUMBNAILS = "gallery/thumbnails"
+THUMBNAIL_SIDE = 320
+# Inputs are also shown large, beside a result, unless there are very many.
+INPUT_SIDE = 1024
+MAX_LARGE_INPUTS = 1000
+
+
+class Entry(NamedTuple):
+    id: str
+    path: str
+    size: tuple[int, int]
+    cast: Cast
+    look: Look
+    settings: dict[str, str]  # the axes that come from the look
+    point: dict[str, str]  # the axes that come from the grid
+
+    @property
+    def thumbnail(self) -> str:
+        return f"{THUMBNAILS}/{self.id}.jpg"
+
+    @property
+    def content_thumbnail(self) -> str:
+        cut = f"-{self.look.size}-{self.look.crop}" if self.look.crop else ""
+        return thumbnail_of(self.cast.content, cut)
+
+    @property
+    def style_label(self) -> str:
+        label = " + ".join(style.name for style in self.cast.styles)
+        return f"{label} / {self.cast.outside.name}" if self.cast.outside else label
+
+
+def thumbnail_of(file: Input, variant: str = "") -> str:
+    return f"{THUMBNAILS}/{''.join(filter(str.isalnum, file.digest))}{variant}.jpg"
+
+
+def entries(root: Root) -> list[Entry]:
+    @lru_cache
+    def settled(text: str) -> tuple[Look, dict[str, str]]:
+        look = look_of({"look": text})
+        values = look.model_dump(exclude={"bands", "model", "encoder"})
+        settings = {
+            name: "default" if value is None else str(value) for name, value in values.items()
+        }
+        edges = (
+            f"{name} {band.model_dump(exclude_none=True)}" for name, band in look.bands.items()
+        )
+        bands = re.sub(r"[{}']", "", "; ".join(edges))
+        return look, settings | {"bands": bands, "model": json.loads(text)["model_digest"][:8]}
+
+    found = []
+    for table in root.manifest.tables([name for name in MANIFEST.names if name != "time"]):
+        for row in table.to_pylist():
+            look, settings = settled(row["look"])
+            point = point_of(row, look.band_names).labels(look.band_names)
+            size = (row["width"], row["height"])
+            found.append(Entry(row["id"], row["path"], size, cast_of(row), look, settings, point))
+    return found
+
+
+def natural(label: str) -> tuple[tuple[float, str], ...]:
+    """Orders numbers, and mixes like 0.25:0.75, by value."""
+    parts = label.split(":")
+    return tuple(
+        (float(p), "")
+        if re.fullmatch(r"[\d.]+", p) and p.count(".") < 2 and p != "."
+        else (math.inf, p)
+        for p in parts
+    )
+
+
+def make_thumbnails(root: Root, pictures: Sequence[Entry]) -> None:
+    """Those that are not there yet. One that cannot be made is left out, and shows as a blank."""
+    inputs: dict[str, tuple[Input, Look]] = {}
+    for entry in pictures:
+        inputs[entry.content_thumbnail] = (entry.cast.content, entry.look)
+        inputs |= {thumbnail_of(style): (style, _UNCROPPED) for style in entry.cast.all_styles}
+    side = INPUT_SIDE if len(inputs) <= MAX_LARGE_INPUTS else THUMBNAIL_SIDE
+
+    def of_input(file: Input, look: Look) -> Picture:
+        framing = Framing(look.size, look.crop) if look.crop else Framing(side, enlarge=False)
+        return images.decode(file.uri, read_unchanged(file), framing)
+
+    def of_result(path: str) -> Picture:
+        return images.decode(path, root.read(path), Framing(THUMBNAIL_SIDE, enlarge=False))
+
+    makers = {path: partial(of_input, *source) for path, source in inputs.items()}
+    makers |= {entry.thumbnail: partial(of_result, entry.path) for entry in pictures}
+
+    def make(paths: Sequence[str]) -> list[None]:
+        for path in paths:
+            with contextlib.suppress(BadInput, FileNotFoundError):
+                image = makers[path]().image
+                image.thumbnail((4 * side, 4 * side))
+                root.create(path, images.encode(Picture(image), "JPEG", 88))
+        return []
+
+    in_threads(make, list(makers.keys() - root.sizes(THUMBNAILS).keys()))
+
+
+_UNCROPPED = Look()

@@ -1,0 +1,88 @@
+"""The gallery: one static page, with the manifest inside it as columns."""
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from manifests import storage
+from manifests.root import Root
+from pipeline.errors import Refused
+from pipeline.report.catalogue import Entry, entries, make_thumbnails, natural, thumbnail_of
+from pipeline.report.sheets import write_sheets
+
+PAGE = "gallery/index.html"
+SIGNATURE = b'<meta name="generator" content="stylegrid">'
+MAX_PICTURES = 500_000
+MAX_PICTURES_WITH_SHEETS = 2_000
+MAX_FAILURES_LISTED = 5_000
+_SOURCES = Path(__file__).parent / "page"
+
+
+def write_gallery(root: Root) -> int:
+    """Gives the number of contact sheets written with it."""
+    uri = f"{root.uri}/{PAGE}"
+    if storage.find(uri) and SIGNATURE not in root.read(PAGE):
+        raise Refused(f"{uri} is not a stylegrid gallery, and would be overwritten. Move it.")
+    if (count := root.manifest.read(["id"]).num_rows) > MAX_PICTURES:
+        raise Refused(
+            f"{root.uri} has {count:,} pictures, over a gallery's limit of {MAX_PICTURES:,}."
+        )
+    pictures = entries(root)
+    make_thumbnails(root, pictures)
+    storage.patiently(storage.replace, uri, page(root, pictures).encode())
+    return write_sheets(root, pictures) if count <= MAX_PICTURES_WITH_SHEETS else 0
+
+
+def page(root: Root, pictures: Sequence[Entry]) -> str:
+    script = "\n".join(
+        (_SOURCES / name).read_text("utf-8")
+        for name in ("model.js", "views.js", "viewer.js", "main.js")
+    )
+    template = jinja2.Environment(autoescape=True).from_string(
+        (_SOURCES / "index.html").read_text("utf-8")
+    )
+    return template.render(
+        title=root.uri.rpartition("/")[2],
+        data=_data(root, pictures),
+        style=(_SOURCES / "gallery.css").read_text("utf-8"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _data(root: Root, pictures: Sequence[Entry]) -> dict[str, Any]:
+    # A name alone could merge two files, so inputs are told apart by their thumbnails too.
+    contents = [(entry.cast.content.name, entry.content_thumbnail) for entry in pictures]
+    styles = [(e.style_label, *map(thumbnail_of, e.cast.all_styles)) for e in pictures]
+    axes = [_axis("content", contents), _axis("style", styles)]
+    axes.append(_axis("mask", [(e.cast.mask.name if e.cast.mask else "none",) for e in pictures]))
+    for part in ("point", "settings"):
+        values = [getattr(entry, part) for entry in pictures]
+        for name in dict.fromkeys(name for labels in values for name in labels):
+            axes.append(_axis(name, [(labels.get(name, "none"),) for labels in values]))
+    failures = (
+        root.failures()
+        .select(["path", "reason"])
+        .group_by(["path", "reason"])
+        .aggregate([([], "count_all")])
+    )
+    return {
+        "root": root.uri,
+        "ids": [entry.id for entry in pictures],
+        "paths": [entry.path for entry in pictures],
+        "axes": axes,
+        "failures": failures.sort_by("reason").slice(0, MAX_FAILURES_LISTED).to_pylist(),
+        "failedFiles": failures.num_rows,
+    }
+
+
+def _axis(name: str, values: Sequence[tuple[str, ...]]) -> dict[str, Any]:
+    """Each distinct value once, as a label and its thumbnails, and each picture's place."""
+    distinct = sorted(set(values), key=lambda value: (natural(value[0]), value))
+    places = {value: index for index, value in enumerate(distinct)}
+    at = [places[value] for value in values] if len(distinct) > 1 else None
+    return {"name": name, "values": distinct, "at": at}

@@ -1,0 +1,43 @@
+"""A worker as Ray sees it. The driver imports this without importing torch."""
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from pipeline import cluster
+from pipeline.models import Model
+from pipeline.stylize.work import Input, Job, Outcome, Task
+
+if TYPE_CHECKING:
+    from pipeline.stylize.worker import Worker
+
+
+def use_huge_pages() -> None:
+    """Before torch is imported. It spares the page faults of each large feature map."""
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+
+
+def new_worker(job: Job, model: Model, threads: int, gpu_share: float) -> "Worker":
+    use_huge_pages()
+    from pipeline.stylize.worker import Worker
+
+    return Worker(job, model, threads, gpu_share)
+
+
+class Actor:
+    def start(
+        self, job: Job, model: Model, threads: int, gpu_share: float, environment: dict[str, str]
+    ) -> None:
+        os.environ.update(environment)
+        cluster.require_shared(f"{job.root}/runs/{job.run}.json")
+        self.worker = new_worker(job, model, threads, gpu_share)
+
+    def render(self, tasks: Sequence[Task]) -> Outcome:
+        return self.worker.render(tasks)
+
+    def try_style(self, style: Input, stroke: float) -> None:
+        self.worker.style(style, stroke)
+
+    def pulse(self) -> tuple[int, int]:
+        """Steps of any work so far, and pictures saved."""
+        return self.worker.steps, self.worker.saved

@@ -1,0 +1,136 @@
+"""Plans made from a manifest's rows: to render pictures again, or to restore them."""
+
+import json
+import logging
+import posixpath
+from collections.abc import Collection, Iterator
+from itertools import groupby
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from manifests.log import Row
+from manifests.root import Root
+from manifests.schema import MANIFEST
+from pipeline.errors import Refused
+from pipeline.sources import refusing
+from pipeline.stylize.grid import MEAN, Point
+from pipeline.stylize.plan import Plan
+from pipeline.stylize.spec import Again, Look, Workforce
+from pipeline.stylize.work import Cast, Input, Shot, Task
+
+log = logging.getLogger("stylegrid")
+
+
+def look_of(row: Row) -> Look:
+    settings = json.loads(row["look"])
+    del settings["model_digest"]
+    return Look.model_validate(settings)
+
+
+def point_of(row: Row, bands: tuple[str, ...]) -> Point:
+    names, beta, mix = (MEAN, *bands), dict(row["beta"]), dict(row["mix"])
+    shares = zip(*(mix.get(name, [1.0]) for name in names), strict=True)
+    betas = tuple(beta.get(name, 1.0) for name in names)
+    return Point(row["alpha"], betas, tuple(shares), row["keep_colour"], row["stroke"])
+
+
+def cast_of(row: Row) -> Cast:
+    def file(uri: str, digest: str) -> Input:
+        return Input(uri, posixpath.basename(uri), digest)
+
+    return Cast(
+        Input(row["content"], row["content_name"], row["content_digest"]),
+        tuple(map(file, row["styles"], row["style_digests"])),
+        row["mask"] and file(row["mask"], row["mask_digest"]),
+        row["outside"] and file(row["outside"], row["outside_digest"]),
+    )
+
+
+def rows_with(root: Root, ids: Collection[str]) -> list[Row]:
+    wanted = pa.array(list(ids), pa.string())
+    tables = (table.filter(pc.is_in(table["id"], wanted)) for table in root.manifest.tables())
+    return [row for table in tables for row in table.to_pylist()]
+
+
+def _joined(tasks: list[Task]) -> list[Task]:
+    """One task for all the shots of a cast, so that they share its encoding."""
+    ordered = sorted(tasks, key=lambda task: repr(task.cast))
+    groups = (list(same) for _, same in groupby(ordered, lambda task: (task.cast, task.extra)))
+    return [
+        same[0]._replace(shots=[shot for task in same for shot in task.shots]) for same in groups
+    ]
+
+
+def _by_look(
+    entries: list[tuple[Look, Row]], output: str, wish: Workforce
+) -> Iterator[tuple[Plan, list[Row]]]:
+    groups: dict[str, tuple[Look, list[Row]]] = {}
+    for look, row in entries:
+        groups.setdefault(look.model_dump_json(), (look, []))[1].append(row)
+    return ((Plan(look, output, wish), rows) for look, rows in groups.values())
+
+
+def _same_weights(plan: Plan, row: Row) -> bool:
+    return json.loads(row["look"])["model_digest"] == plan.decoder.digest
+
+
+def plans_again(spec: Again) -> list[Plan]:
+    with refusing("root", spec.root):
+        rows = rows_with(Root(spec.root), spec.ids)
+    if unknown := set(spec.ids) - {row["id"] for row in rows}:
+        raise Refused(
+            f"ids: {spec.root} has no picture {min(unknown)}. Copy the id from its gallery."
+        )
+    plans = []
+    for plan, some in _by_look([(_changed(spec, row), row) for row in rows], spec.output, spec):
+        casts = [cast_of(row) for row in some]
+        files = {file for cast in casts for file in cast.inputs}
+        now = plan.inputs.digests_of("root", (file.uri for file in files))
+        if changed := [file.uri for file in files if now.get(file.uri) != file.digest]:
+            raise Refused(
+                f"{min(changed)} has moved or changed since its picture was made. Put it back."
+            )
+        if any(
+            row["quality"] == plan.look.quality and not _same_weights(plan, row) for row in some
+        ):
+            log.warning("The decoder has changed since these pictures were made; they will differ.")
+        points = (point_of(row, plan.look.band_names) for row in some)
+        plan.fixed = _joined(
+            [Task(c, plan.naming.shots(c, [p], [""])) for c, p in zip(casts, points, strict=True)]
+        )
+        plans.append(plan)
+    return plans
+
+
+def _changed(spec: Again, row: Row) -> Look:
+    look = look_of(row)
+    changes: dict[str, object] = {
+        "layout": "grid",
+        "quality": spec.quality or look.quality,
+        "format": spec.format or look.format,
+    }
+    if spec.size:
+        size = None if spec.size == "original" else spec.size
+        if look.crop and look.size:
+            if size is None:
+                raise Refused("size: these pictures were cropped, so give the size as a number.")
+            changes["crop"] = round(look.crop * size / look.size)
+        preview = look.preview_size or max(32, min(row["width"], row["height"], 4096))
+        changes |= {"size": size, "preview_size": preview if spec.like_preview else None}
+    return look.model_copy(update=changes)
+
+
+def plans_to_restore(root: Root, ids: Collection[str]) -> Iterator[Plan]:
+    """The same ids at the same paths. Pictures whose decoder has changed cannot be restored."""
+    entries = [(look_of(row), row) for row in rows_with(root, ids)]
+    for plan, rows in _by_look(entries, root.uri, Workforce()):
+        tasks = []
+        for row in rows:
+            shot = Shot(row["id"], row["path"], point_of(row, plan.look.band_names))
+            extra = {name: value for name, value in row.items() if name not in MANIFEST.names}
+            if _same_weights(plan, row):
+                tasks.append(Task(cast_of(row), [shot], extra=extra))
+        plan.fixed = _joined(tasks)
+        if tasks:
+            yield plan

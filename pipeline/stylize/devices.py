@@ -1,0 +1,97 @@
+"""What differs between a CPU and a CUDA device."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+Batch = tuple[Tensor, ...]
+
+
+class Arithmetic(NamedTuple):
+    encoder: torch.dtype
+    decoder: torch.dtype
+
+    @classmethod
+    def fastest(cls, quality: str, device: torch.device) -> "Arithmetic":
+        if quality != "exact" and device.type == "cuda":
+            return cls(torch.float16, torch.float16)
+        if quality != "exact" and _has_native_bfloat16():
+            # Whitening would magnify the encoder's rounding, so it stays in float32.
+            return cls(torch.float32, torch.bfloat16)
+        return cls(torch.float32, torch.float32)
+
+    def __str__(self) -> str:
+        return str(self.decoder).removeprefix("torch.")
+
+
+def _has_native_bfloat16() -> bool:
+    features = torch.cpu.get_capabilities()
+    return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
+class Budget(NamedTuple):
+    """Pixels at once."""
+
+    batch: int
+    tile: int
+
+    @classmethod
+    def of(cls, device: torch.device, share: float = 1.0) -> "Budget":
+        if device.type != "cuda":
+            # A core is fastest on what fits its cache, so only thumbnails are batched.
+            return cls(2**18, 1_500_000)
+        # The encoder's first layers need about 1 kB a pixel, and two units are in flight.
+        pixels = int(share * torch.cuda.get_device_properties(device).total_memory) // 4096
+        return cls(min(pixels, 2**23), min(pixels, 2**23))
+
+    def halved(self) -> "Budget":
+        return Budget(self.batch // 2, self.tile // 2)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    # The CPU allocator raises a plain RuntimeError.
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or (
+        isinstance(error, RuntimeError) and "allocate memory" in str(error)
+    )
+
+
+def upload(values: Tensor, device: torch.device) -> Tensor:
+    return values.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else values
+
+
+def downloads(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Each batch in host memory. On CUDA, the next is queued before this one is waited for."""
+    waiting: list[tuple[Batch, torch.cuda.Event]] = []
+    for batch in batches:
+        if not batch[0].is_cuda:
+            yield batch
+            continue
+        # A copy that does not block lands in pinned memory.
+        copy, copied = (
+            tuple(part.to("cpu", non_blocking=True) for part in batch),
+            torch.cuda.Event(),
+        )
+        copied.record()
+        yield from (_arrived(*earlier) for earlier in waiting)
+        waiting = [(copy, copied)]
+    yield from (_arrived(*earlier) for earlier in waiting)
+
+
+def _arrived(copy: Batch, copied: torch.cuda.Event) -> Batch:
+    copied.synchronize()
+    return copy
+
+
+@contextmanager
+def own_stream(device: torch.device) -> Iterator[None]:
+    """So that one thread's copies and decompositions do not stall another's convolutions."""
+    if device.type != "cuda":
+        yield
+        return
+    stream = torch.cuda.Stream(device)
+    with torch.cuda.stream(stream):
+        yield
+    stream.synchronize()

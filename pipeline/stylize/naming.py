@@ -1,0 +1,83 @@
+"""A picture's id and path."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from functools import lru_cache
+
+from pipeline.models import DecoderFile
+from pipeline.stylize.grid import Point, Span
+from pipeline.stylize.spec import Look
+from pipeline.stylize.work import Cast, Shot
+
+# Raise this when the same inputs, weights and settings come to give another picture.
+ALGORITHM_VERSION = 1
+SUFFIXES = {"png": "png", "jpeg": "jpg", "webp": "webp"}
+STEM_BYTES = 80
+
+
+class Naming:
+    def __init__(self, look: Look, spans: Sequence[Span], decoder: DecoderFile) -> None:
+        self.look, self.spans = look, spans
+        self.mirror = look.layout == "mirror"
+        self.format = look.format or (None if self.mirror else "png")
+        settings = [
+            *(ALGORITHM_VERSION, decoder.digest, decoder.card.encoder_digest),
+            *(look.method, look.quality, look.layout),
+            *(look.size, look.crop, look.style_size, look.preview_size),
+            *(self.format, None if self.format == "png" else look.jpeg_quality),
+        ]
+        self._settings = hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:32]
+        self._point_key = lru_cache(2**17)(self._describe)
+
+    def _describe(self, point: Point) -> str:
+        """Leaves out bands at full strength, so a grid that gains an axis keeps its ids."""
+        places = ("mean", *(f"{s.start:.9f}-{s.stop:.9f}-{s.by_variance}" for s in self.spans))
+        betas = sorted(f"{p}={b + 0.0}" for p, b in zip(places, point.beta, strict=False) if b != 1)
+        mixes = (
+            sorted(zip(places, zip(*point.mix, strict=True), strict=False))
+            if len(point.mix) > 1
+            else []
+        )
+        return f"{point.alpha + 0.0} {point.keep_colour + 0.0} {point.stroke + 0.0} {betas} {mixes}"
+
+    def shots(
+        self, cast: Cast, points: Sequence[Point], trees: Sequence[str], copy: int = 0
+    ) -> list[Shot]:
+        """`trees` gives each point's folder in the mirror layout, and ends with / unless empty."""
+        start = f"{self._settings}\0{copy}\0{cast.content.name}\0{cast.content.digest}"
+        for style in cast.styles:
+            start += f"\0{style.name}\0{style.digest}"
+        if cast.mask:
+            start += f"\0mask {cast.mask.digest}\0{cast.outside.digest if cast.outside else '-'}"
+        name = cast.content.name
+        if not self.mirror:
+            name = f"{name[: name.rfind('/') + 1]}{pair_stem(cast)}__"
+        elif self.format:
+            name = f"{_stem(name)}.{SUFFIXES[self.format]}"
+
+        shots = []
+        for point, tree in zip(points, trees, strict=True):
+            key = f"{start}\0{self._point_key(point)}\0{tree}"
+            id_ = hashlib.sha256(key.encode()).hexdigest()[:20]
+            path = (
+                f"{tree}{name}" if self.mirror else f"{name}{id_}.{SUFFIXES[self.format or 'png']}"
+            )
+            shots.append(Shot(id_, f"images/{path}", point))
+        return shots
+
+
+def pair_stem(cast: Cast) -> str:
+    styles = "+".join(_stem(style.name.rpartition("/")[2]) for style in cast.styles)
+    return f"{_clipped(_stem(cast.content.name.rpartition('/')[2]))}__{_clipped(styles)}"
+
+
+def _stem(name: str) -> str:
+    stem, _, suffix = name.rpartition(".")
+    return stem if stem and "/" not in suffix else name
+
+
+def _clipped(stem: str) -> str:
+    return (
+        stem if len(stem) < STEM_BYTES // 4 else stem.encode()[:STEM_BYTES].decode(errors="ignore")
+    )

@@ -1,0 +1,213 @@
+"""The tuned path from pixels to pixels. It knows nothing of files or Ray.
+
+A content is encoded once and a style described once. The decoder's first layer runs once per
+term of a pair, and each grid point is a weighted sum of those results.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from pipeline import networks
+from pipeline.models import Model
+from pipeline.stylize.devices import Arithmetic, Budget, downloads, upload
+from pipeline.stylize.grid import Point, Span
+from pipeline.stylize.tiles import ALIGNMENT, Tile, tiles
+from styleops.colour import with_colours_of
+from styleops.cwft import Band
+from styleops.layers import tuned
+from styleops.methods import METHODS
+from styleops.statistics import Components
+from styleops.terms import Content, Summary, Terms, term_weights, weighted_sum
+
+LEAST_SIDE = 32
+# Past this many values, an image's statistics come from an even sample of its positions.
+MAX_SAMPLE_VALUES = 2**25
+MAX_KEPT_FEATURE_BYTES = 800 * 2**20
+MAX_CANVAS_PIXELS = 128 * 2**20
+# Further than any output pixel can see, in strides of the transform's layer.
+HALO_STRIDES = 14
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Encoded contents of one size."""
+
+    levels: Tensor  # (B, H, W, 3) bytes, padded to the networks' stride
+    size: tuple[int, int]
+    tiles: list[Tile]
+    features: list[Tensor]  # by tile, or none if they would not fit
+    whole: Summary
+    content: Content | None  # prepared once, if there is only one tile
+
+
+class Renderer:
+    def __init__(
+        self,
+        model: Model,
+        method: str,
+        spans: Sequence[Span],
+        device: torch.device,
+        arithmetic: Arithmetic,
+    ) -> None:
+        self.card, self.method = model.decoder.card, METHODS[method]
+        self.device, self.arithmetic, self.budget = device, arithmetic, Budget.of(device)
+        self.bands = [Band(*span) for span in spans]
+        self.on_progress: Callable[[], None] = lambda: None
+        trained = networks.Trained.of(model.decoder)
+        self.vgg = tuned(networks.vgg(model.encoder), device, arithmetic.encoder)
+        self.encoder = (
+            tuned(trained.student, device, arithmetic.encoder) if trained.student else self.vgg
+        )
+        self.decoder = tuned(trained.decoder, device, arithmetic.decoder)
+
+    @torch.no_grad()
+    def describe(self, levels: Tensor, visible: Tensor | None = None) -> Summary:
+        """Styles, from (B, H, W, 3) bytes. Only places in the (H, W) mask `visible` count."""
+        levels = _padded(levels)
+        _, _, sample, colours = self._survey(self.vgg, levels, visible)
+        return Summary(self.method.describe(sample), Components.of(colours))
+
+    @torch.no_grad()
+    def encode(self, levels: Tensor, visible: Tensor | None = None) -> Scene:
+        """Contents, in the same form."""
+        size, levels = (levels.shape[1], levels.shape[2]), _padded(levels)
+        parts, features, sample, colours = self._survey(self.encoder, levels, visible)
+        whole = Summary(self.method.measure(sample), Components.of(colours))
+        scene = Scene(levels, size, parts, features, whole, None)
+        return replace(scene, content=self._content(scene, 0)) if len(parts) == 1 else scene
+
+    def _pixels(self, levels: Tensor, tile: Tile) -> Tensor:
+        return networks.to_pixels(
+            upload(levels[:, tile.rows.whole, tile.columns.whole], self.device)
+        )
+
+    def _features(self, encoder: torch.nn.Module, pixels: Tensor) -> Tensor:
+        features = encoder(pixels.to(self.arithmetic.encoder)).float()
+        self.on_progress()
+        return features
+
+    def _survey(
+        self, encoder: torch.nn.Module, levels: Tensor, visible: Tensor | None
+    ) -> tuple[list[Tile], list[Tensor], Tensor, Tensor]:
+        """The tiles, their features, and samples of the whole image's features and colours."""
+        stride, (batch, height, width, _) = self.card.stride, levels.shape
+        values = height * width // stride**2 * self.card.channels
+        every = math.ceil(math.sqrt(values / MAX_SAMPLE_VALUES))
+        counted = None if visible is None else _counted(visible, stride, every)
+        parts = tiles(height, width, self.budget.tile // batch, HALO_STRIDES * stride)
+        kept, samples = [], []
+        for tile in parts:
+            pixels = self._pixels(levels, tile)
+            features = self._features(encoder, pixels)
+            if len(parts) == 1 or 4 * batch * values <= MAX_KEPT_FEATURE_BYTES:
+                kept.append(features)
+            rows, columns = (axis.core_within(stride, every) for axis in tile)
+            both = (features, pixels[..., ::stride, ::stride])
+            sample = torch.cat([maps[..., rows, columns].flatten(2).mT for maps in both], 2)
+            if counted is not None:
+                inside = counted[tile.rows.low // stride :, tile.columns.low // stride :]
+                sample = sample[:, inside[rows, columns].flatten()]
+            samples.append(sample)
+        joined = torch.cat(samples, 1).mT
+        return parts, kept, joined[:, :-3], joined[:, -3:]
+
+    def _content(self, scene: Scene, index: int) -> Content:
+        pixels = self._pixels(scene.levels, scene.tiles[index])
+        features = scene.features[index] if scene.features else self._features(self.encoder, pixels)
+        return Content.of(self.method, pixels, features, scene.whole)
+
+    @torch.no_grad()
+    def render(
+        self, scene: Scene, styles: Sequence[Summary], points: Sequence[Point]
+    ) -> Iterator[Tensor]:
+        """Batches of (P, H, W, 3) bytes in host memory, one picture per point.
+
+        One content meets every point; several contents meet one point each.
+        """
+        height, width = scene.size
+        if scene.content:
+            for levels in _finished(self._paint(scene.content, styles, points)):
+                yield levels[:, :height, :width]
+            return
+        at_once = max(len(scene.levels), MAX_CANVAS_PIXELS // (height * width), 1)
+        for first in range(0, len(points), at_once):
+            some = points[first : first + at_once]
+            canvas = scene.levels.new_empty(len(some), *scene.levels.shape[1:])
+            for index, (rows, columns) in enumerate(scene.tiles):
+                painted = torch.cat(
+                    list(_finished(self._paint(self._content(scene, index), styles, some)))
+                )
+                canvas[:, rows.core, columns.core] = painted[
+                    :, rows.core_within(), columns.core_within()
+                ]
+            yield canvas[:, :height, :width]
+
+    def _paint(
+        self, content: Content, styles: Sequence[Summary], points: Sequence[Point]
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """Batches of bytes on the device, each with whether its pixels were finite."""
+        terms = Terms.of(self.method, content, styles, self.bands)
+        table = [[point.alpha, point.keep_colour, *self._weights(point)] for point in points]
+        numbers = upload(torch.tensor(table), self.device)
+        contents, _, height, width = content.pixels.shape
+        shared = contents == 1 and len(points) > 1 + len(styles) * len(self.bands)
+        entered = [self._enter(term) for term in terms.features] if shared else []
+        at_once = max(contents, self.budget.batch // (height * width), 1)
+        for first in range(0, len(points), at_once):
+            rows = numbers[first : first + at_once]
+            alpha, keep_colour, weights = (
+                rows[:, 0, None, None, None],
+                rows[:, 1, None, None, None],
+                rows[:, 2:],
+            )
+            maps = (
+                weighted_sum(entered, weights)
+                if shared
+                else self._enter(weighted_sum(terms.features, weights))
+            )
+            pixels = self.decoder.finish(maps, terms.guide(weights), alpha)
+            if any(point.keep_colour for point in points[first : first + at_once]):
+                pixels = with_colours_of(content.pixels, pixels.clamp(0, 1), keep_colour)
+            yield networks.to_levels(pixels), pixels.sum().isfinite()
+            self.on_progress()
+
+    def _weights(self, point: Point) -> list[float]:
+        """Components in no band keep beta 1, and are mixed as the mean is."""
+        gaps = len(self.bands) + 1 - len(point.beta)
+        mix = [(*shares, *[shares[0]] * gaps) for shares in point.mix]
+        return term_weights(point.alpha, (*point.beta, *[1.0] * gaps), mix)
+
+    def _enter(self, features: Tensor) -> Tensor:
+        constant = features.shape[2] == 1
+        maps = features.expand(-1, -1, 2, 2) if constant else features
+        entered = self.decoder.enter(maps.to(self.arithmetic.decoder)).float()
+        return entered[..., :1, :1] if constant else entered
+
+
+def _finished(batches: Iterator[tuple[Tensor, Tensor]]) -> Iterator[Tensor]:
+    for levels, finite in downloads(batches):
+        if not finite:
+            raise FloatingPointError("the model gave values that are not numbers")
+        yield levels
+
+
+def _padded(levels: Tensor) -> Tensor:
+    """Mirrored at the right and the bottom, up to a size that the networks take."""
+    for axis in (1, 2):
+        length = levels.shape[axis]
+        wanted = max(LEAST_SIDE, math.ceil(length / ALIGNMENT) * ALIGNMENT)
+        if wanted > length:
+            places = torch.arange(length, wanted) % (2 * length)
+            margin = levels.index_select(axis, torch.minimum(places, 2 * length - 1 - places))
+            levels = torch.cat([levels, margin], axis)
+    return levels
+
+
+def _counted(visible: Tensor, stride: int, every: int) -> Tensor | None:
+    """The visible places of the feature map. With too few to tell anything, all count."""
+    counted = _padded(visible[None, :, :, None])[0, ::stride, ::stride, 0]
+    return counted if counted[::every, ::every].sum() >= 4 else None

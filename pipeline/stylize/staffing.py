@@ -1,0 +1,45 @@
+"""How many workers a cluster gets, and what each reserves."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from pipeline.stylize.spec import Workforce
+
+BYTES_PER_CPU_WORKER = 2 * 2**30
+
+
+class Staffing(NamedTuple):
+    workers: int
+    cpus: int
+    gpus: float
+
+    def __str__(self) -> str:
+        return f"{self.cpus} CPU" + (f" and {self.gpus:g} GPU" if self.gpus else "")
+
+
+def staffing(wish: Workforce, nodes: Sequence[Mapping[str, float]], most: int) -> Staffing:
+    """`nodes` holds each node's Ray resources, and `most` is how many workers could find work."""
+    with_gpus = [node for node in nodes if node.get("GPU")]
+    share = wish.gpus_per_worker
+    if share or (with_gpus and share is None):
+        gpus = sum(node["GPU"] for node in with_gpus)
+        share = share or math.floor(1000 / math.ceil((wish.workers or 1) / gpus)) / 1000
+        per_gpu = math.floor(1 / share + 1e-6)
+        # The cores beside a GPU read and encode its images.
+        cores = min((node.get("CPU", 0) / node["GPU"] / per_gpu for node in with_gpus), default=1)
+        return Staffing(
+            max(1, min(wish.workers or int(gpus * per_gpu), most)), int(min(cores, 16)), share
+        )
+
+    cores_by_node = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1]
+    # One thread a worker is the fastest use of a core, as far as memory allows.
+    room = sum(
+        min(int(node.get("CPU", 0)), max(1, int(node.get("memory", 0) // BYTES_PER_CPU_WORKER)))
+        for node in nodes
+    )
+    count = max(1, min(wish.workers or room, most))
+    cpus = min(sum(cores_by_node) // count, min(cores_by_node, default=1))
+    while cpus > 1 and sum(cores // cpus for cores in cores_by_node) < count:
+        cpus -= 1
+    return Staffing(count, max(1, cpus), 0)

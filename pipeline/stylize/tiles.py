@@ -1,0 +1,52 @@
+"""Cutting an image into overlapping tiles whose cores cover it exactly."""
+
+import math
+from itertools import pairwise, product
+from typing import NamedTuple
+
+# Every stride in the networks divides this, so tiles see the same pooling grid as the whole.
+ALIGNMENT = 8
+
+
+class Stretch(NamedTuple):
+    """One axis of a tile: it is computed from `low` to `high`, and kept from `start` to `stop`."""
+
+    low: int
+    start: int
+    stop: int
+    high: int
+
+    @property
+    def whole(self) -> slice:
+        return slice(self.low, self.high)
+
+    @property
+    def core(self) -> slice:
+        return slice(self.start, self.stop)
+
+    def core_within(self, stride: int = 1, every: int = 1) -> slice:
+        """The core in the tile's map of this stride, on the image's grid of every n-th place."""
+        skip = -(self.start // stride) % every
+        return slice(
+            (self.start - self.low) // stride + skip, (self.stop - self.low) // stride, every
+        )
+
+
+class Tile(NamedTuple):
+    rows: Stretch
+    columns: Stretch
+
+
+def _stretches(length: int, longest: int, halo: int) -> list[Stretch]:
+    count = math.ceil(length / longest)
+    edges = [length // ALIGNMENT * i // count * ALIGNMENT for i in range(count + 1)]
+    return [Stretch(max(0, a - halo), a, b, min(length, b + halo)) for a, b in pairwise(edges)]
+
+
+def tiles(height: int, width: int, max_pixels: int, halo: int) -> list[Tile]:
+    """One tile if the image fits. Both sides and the halo are multiples of ALIGNMENT."""
+    fits = height * width <= max_pixels
+    longest = max(height, width) if fits else max(math.isqrt(max_pixels) - 2 * halo, halo)
+    return [
+        Tile(*both) for both in product(*(_stretches(n, longest, halo) for n in (height, width)))
+    ]

@@ -1,0 +1,41 @@
+"""Checkpoints: one whole safetensors file each, on disk or S3."""
+
+import re
+from typing import Any, NamedTuple
+
+from manifests import storage
+from pipeline import models
+from pipeline.errors import Refused
+
+KEPT = 2
+
+
+class Checkpoint(NamedTuple):
+    step: int
+    state: models.Arrays
+
+
+def _listed(output: str) -> list[str]:
+    uris = (file.uri for file in storage.walk(f"{output}/checkpoints"))
+    return sorted(uri for uri in uris if re.search(r"/step-\d{9}\.safetensors$", uri))
+
+
+def latest(output: str, recipe: dict[str, Any]) -> Checkpoint | None:
+    """Refuses one that another recipe made."""
+    if not (uris := _listed(output)):
+        return None
+    state, notes = models.unpack(uris[-1])
+    if changed := [key for key, value in notes["recipe"].items() if recipe.get(key) != value]:
+        raise Refused(
+            f"output: {output} holds a run that differs in {', '.join(changed)}. Choose a new "
+            "output; to build on that run, name its decoder under start_from."
+        )
+    return Checkpoint(notes["step"], state)
+
+
+def save(output: str, recipe: dict[str, Any], checkpoint: Checkpoint) -> None:
+    notes = {"format": models.FORMAT_VERSION, "step": checkpoint.step, "recipe": recipe}
+    uri = f"{output}/checkpoints/step-{checkpoint.step:09d}.safetensors"
+    storage.patiently(storage.replace, uri, models.pack(checkpoint.state, notes))
+    for old in storage.patiently(_listed, output)[:-KEPT]:
+        storage.patiently(storage.remove, old)

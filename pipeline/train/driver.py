@@ -1,0 +1,83 @@
+"""A recipe carried out: in this process if it needs one worker here, else with Ray Train."""
+
+import json
+import os
+import tempfile
+
+import torch
+
+from manifests import storage
+from manifests.root import unique_name
+from pipeline import cluster, networks
+from pipeline.errors import Refused, Stopped
+from pipeline.sources import refusing
+from pipeline.train import checkpoints, loop
+from pipeline.train.materials import Materials, gather
+from pipeline.train.recipe import Recipe
+
+MAX_RESTARTS = 10
+
+
+def train(recipe: Recipe) -> str:
+    """Gives the decoder's location."""
+    output, decoder = recipe.output, f"{recipe.output}/decoder.safetensors"
+    cluster.refuse_upload_cache(output)
+    materials, marker = gather(recipe), f"{output}/runs/{unique_name()}.json"
+    with refusing("output", output):
+        checkpoint = checkpoints.latest(output, materials.card.recipe)
+        finished = checkpoint is not None and checkpoint.step == recipe.steps
+        if storage.find(decoder):
+            if finished:
+                return decoder
+            raise Refused(f"output: {decoder} would be overwritten. Choose a new output.")
+        storage.replace(marker, json.dumps(recipe.model_dump(mode="json"), indent=2).encode())
+    if cluster.is_given() or (recipe.workers or torch.cuda.device_count()) > 1:
+        _train_on_ray(materials, marker)
+    else:
+        loop.train(materials, networks.default_device())
+    return decoder
+
+
+def _train_on_ray(materials: Materials, marker: str) -> None:
+    environment = cluster.connect()
+    import ray
+    import ray.train.torch
+    from pyarrow.fs import FSSpecHandler, PyFileSystem
+
+    cluster.require_shared_by_all(marker)
+    recipe, resources = materials.recipe, ray.cluster_resources()
+    on_gpu = bool(resources.get("GPU")) if recipe.gpu is None else recipe.gpu
+    workers = min(recipe.workers or int(on_gpu and resources.get("GPU", 0)) or 1, recipe.batch)
+    cores = [node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]]
+    threads = 1 if on_gpu else max(1, int(min(max(cores), sum(cores) // workers)))
+    shared = ray.put(materials)
+
+    def work() -> None:
+        os.environ.update(environment)
+        torch.set_num_threads(threads)
+        cluster.require_shared(marker)
+        loop.train(ray.get(shared), ray.train.torch.get_device())
+
+    # Ray Train only restarts workers: they resume from our own checkpoints, as a new driver does.
+    with tempfile.TemporaryDirectory() as scratch:
+        place = scratch if environment else f"{recipe.output}/ray"
+        store = PyFileSystem(FSSpecHandler(storage.s3())) if storage.is_remote(place) else None
+        trainer = ray.train.torch.TorchTrainer(
+            work,
+            scaling_config=ray.train.ScalingConfig(
+                num_workers=workers,
+                use_gpu=on_gpu,
+                resources_per_worker={"CPU": threads, "GPU": int(on_gpu)},
+            ),
+            run_config=ray.train.RunConfig(
+                name=unique_name(),
+                storage_path=place.removeprefix("s3://"),
+                storage_filesystem=store,
+                failure_config=ray.train.FailureConfig(max_failures=MAX_RESTARTS),
+            ),
+        )
+        try:
+            trainer.fit()
+        except ray.train.TrainingFailedError as error:
+            last_words = str(error).strip().rpartition("\n")[2]
+            raise Stopped(f"Training failed after {MAX_RESTARTS} restarts: {last_words}") from None

@@ -1,0 +1,43 @@
+"""stylegrid's Python API. docs/python.md has examples."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from pipeline import running, specs
+from pipeline.errors import BadInput, Refused, Stopped
+from pipeline.sources import existing_root
+from pipeline.stylize.driver import Result
+from pipeline.stylizer import RandomStyle, Style, Stylizer
+from pipeline.train.recipe import Recipe
+
+__all__ = [
+    "BadInput",
+    "RandomStyle",
+    "Refused",
+    "Result",
+    "Stopped",
+    "Style",
+    "Stylizer",
+    "read_manifest",
+    "run",
+]
+
+
+def run(spec: str | os.PathLike[str] | Mapping[str, Any], *, replace: bool = False) -> Result:
+    """Render a spec's missing pictures. It is a file, or a mapping with paths from this folder."""
+    parsed = (
+        specs.parse(spec, os.getcwd(), "spec")
+        if isinstance(spec, Mapping)
+        else specs.load(os.fspath(spec))
+    )
+    if isinstance(parsed, Recipe):
+        raise Refused("kind: run takes stylizing specs. Train with `stylegrid run`.")
+    return running.run(parsed, replace)
+
+
+def read_manifest(root: str | os.PathLike[str]) -> pa.Table:
+    """One row for each finished picture under an output root, on disk or S3."""
+    return existing_root(os.fspath(root)).manifest.read()
