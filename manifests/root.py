@@ -3,7 +3,7 @@
 import json
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -60,12 +60,27 @@ class Root:
     def failures(self) -> pa.Table:
         """The latest failure of each picture that still has no row, and of each unusable style."""
         table = self._gather("failures", FAILURES)
-        if not table:
-            return table
-        self.manifest.catch_up()
-        keys = pc.coalesce(table["id"], table["path"]).to_pylist()
-        latest = {key: index for index, key in enumerate(keys) if key not in self.manifest.ids}
-        return table.take(pa.array(list(latest.values()), pa.int64()))
+        return table.filter(pa.array(self._current(table), pa.bool_()))
+
+    def prune_failures(self, changed: Callable[[list[str], list[str]], list[bool]]) -> None:
+        """Drop all others, and any whose file at fault has `changed` from its digest."""
+        files = self._tables("failures")
+        table = pa.concat_tables([FAILURES.empty_table(), *files.values()])
+        gone = pa.array(changed(table["path"].to_pylist(), table["digest"].to_pylist()), pa.bool_())
+        keep, start = pc.and_not(pa.array(self._current(table), pa.bool_()), gone), 0
+        for path, rows in files.items():
+            kept, start = rows.filter(keep.slice(start, len(rows))), start + len(rows)
+            if len(kept) < len(rows):
+                storage.patiently(storage.replace, f"{self.uri}/{path}", to_parquet(kept))
+
+    def _current(self, failures: pa.Table) -> list[bool]:
+        if failures:
+            self.manifest.catch_up()
+        keys = pc.coalesce(failures["id"], failures["path"]).to_pylist()
+        latest = {key: index for index, key in enumerate(keys)}
+        return [
+            latest[key] == index and key not in self.manifest.ids for index, key in enumerate(keys)
+        ]
 
     def broken_styles(self) -> set[str]:
         """Their digests."""
@@ -83,11 +98,14 @@ class Root:
         if table:
             self.create(f"{folder}/{unique_name()}.parquet", to_parquet(table))
 
-    def _gather(self, folder: str, schema: pa.Schema) -> pa.Table:
-        paths = sorted(
-            path
-            for path in self.sizes(folder)
-            if re.fullmatch(rf"{folder}/\w[\w-]*\.parquet", path)
+    def _tables(self, folder: str) -> dict[str, pa.Table]:
+        paths = (
+            path for path in self.sizes(folder) if re.fullmatch(rf"{folder}/[\w-]+\.parquet", path)
         )
-        tables = [open_parquet(f"{self.uri}/{path}", self.read(path)).read() for path in paths]
-        return pa.concat_tables(tables or [schema.empty_table()])
+        return {
+            path: open_parquet(f"{self.uri}/{path}", self.read(path)).read()
+            for path in sorted(paths)
+        }
+
+    def _gather(self, folder: str, schema: pa.Schema) -> pa.Table:
+        return pa.concat_tables([schema.empty_table(), *self._tables(folder).values()])

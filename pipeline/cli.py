@@ -67,6 +67,7 @@ def spec_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--format", type=FORMATS),
         click.option("--model", help="A decoder's file."),
         click.option("--workers", help="Omitted: fit the cluster."),
+        click.option("--set", "settings", multiple=True, help="Any key, like grid.stroke=[1,2]."),
     )):  # fmt: skip
         command = option(command)
     return command
@@ -83,14 +84,13 @@ def _spec(spec_file: str | None, options: dict[str, Any]) -> "AnySpec":
     for name in given.keys() & {"content", "style"}:
         given[name] = [located(f"--{name}", text) for text in given[name]]
     if "alpha" in given:
-        if spec_file:
-            raise Refused("--alpha: would replace the spec's whole grid. Set it in the spec.")
-        given["grid"] = {"alpha": given.pop("alpha")}
+        given["grid.alpha"] = given.pop("alpha")
+    given.update([specs.setting(text) for text in given.pop("settings", ())])
     if spec_file:
         return specs.load(spec_file, given)
     if not given:
         raise Refused("Name a spec, or give --content, --style and --output.")
-    return specs.parse(given, os.getcwd(), "Command line")
+    return specs.parse(specs.overridden({}, given), os.getcwd(), "Command line")
 
 
 @main.command()

@@ -38,6 +38,10 @@ class Card(BaseModel, frozen=True):
     recipe: dict[str, Any] = {}
 
     @property
+    def layers(self) -> list[str]:
+        return [name for name in vgg_layers(self.encoder) if name <= self.layer]
+
+    @property
     def stride(self) -> int:
         return stride_of(self.layer)
 

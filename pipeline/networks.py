@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from pipeline import models
 from styleops.decoder import Decoder
-from styleops.encoder import Student, Vgg
+from styleops.encoder import Vgg
 
 
 class Trained(nn.Module):
@@ -17,8 +17,7 @@ class Trained(nn.Module):
         super().__init__()
         self.card = card
         self.decoder = Decoder(card.channels, card.stages, card.skips)
-        halvings = len(card.stages) - 1
-        self.student = Student(card.student, halvings, card.channels) if card.student else None
+        self.student = Vgg.narrow(card.layers, card.student) if card.student else None
 
     @classmethod
     def of(cls, file: models.DecoderFile) -> "Trained":

@@ -34,9 +34,30 @@ def load(path: str, overrides: Mapping[str, Any] | None = None) -> AnySpec:
     if file.size > MAX_BYTES:
         raise Refused(f"{path} is over the limit of 2 MiB. Put long lists of pairs in a CSV file.")
     document = _Document(path, storage.read(uri))
-    values = {**document.values, **(overrides or {})}
-    lines = {place: n for place, n in document.lines.items() if place[0] not in (overrides or {})}
-    return parse(values, uri.rpartition("/")[0] or "/", path, lines)
+    values, lines = document.values, document.lines
+    for key in overrides or {}:
+        place = tuple(key.split("."))
+        lines = {other: line for other, line in lines.items() if other[: len(place)] != place}
+    return parse(overridden(values, overrides or {}), uri.rpartition("/")[0] or "/", path, lines)
+
+
+def overridden(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """A key like `grid.alpha` reaches into a section."""
+    result = dict(values)
+    for key, value in overrides.items():
+        name, _, rest = key.partition(".")
+        if rest and not isinstance(result.setdefault(name, {}), dict):
+            raise Refused(f"{key}: {name} is not a section of keys. Set {name} as a whole.")
+        result[name] = overridden(result[name], {rest: value}) if rest else value
+    return {name: value for name, value in result.items() if value is not None}
+
+
+def setting(text: str) -> tuple[str, Any]:
+    """From `key=value`, where the value is YAML."""
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise Refused(f"--set: write {text} as key=value, like grid.alpha=0.5.")
+    return key, _Document("--set", f"value: {value}".encode()).values.get("value")
 
 
 def parse(

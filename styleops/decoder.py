@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from styleops.colour import blurred, neutral, normalised
-from styleops.encoder import FEATURE_SCALE
 from styleops.layers import Conv, Patches, UpConv
 
-PIXEL_SCALE = 0.25
+# Bring VGG's features to a spread of about 1, and the network's output to that of pixels.
+FEATURE_SCALE, PIXEL_SCALE = 0.2, 0.25
 
 
 class Decoder(nn.Module):
@@ -43,27 +43,38 @@ class Decoder(nn.Module):
         # Training then starts from the guide, not from noise.
         layers[-1].weight.data *= 0.05
 
-    def enter(self, features: Tensor) -> Tensor:
-        """The first convolution. It is linear, so a grid can share it."""
-        return self.entry(features * FEATURE_SCALE)
+    def enter(self, features: Tensor, tint: Tensor) -> Tensor:
+        """The first layer, which is linear, so a grid can share it. `tint` is guide less grey."""
+        dtype = self.entry_bias.dtype
+        entered = self.entry((features * FEATURE_SCALE).to(dtype))
+        if self.skips:
+            skip = self.skips[str(self.stride)]
+            seen = normalised(tint + neutral(tint)).to(dtype)
+            entered = entered + (skip(seen) - skip.get_parameter("bias")[:, None, None])
+        return entered
 
     def finish(self, entered: Tensor, guide: Tensor, alpha: Tensor | float) -> Tensor:
         """Unclamped pixels, from the output of `enter` and a (B, 3, H, W) guide."""
         dtype = self.entry_bias.dtype
         seen = normalised(guide).to(dtype)
-        maps = entered.to(dtype) + self.entry_bias[:, None, None]
+        bias = (
+            self.entry_bias + self.skips[str(self.stride)].get_parameter("bias")
+            if self.skips
+            else self.entry_bias
+        )
+        maps = entered.to(dtype) + bias[:, None, None]
         for index, (stride, stage) in enumerate(self.stages.items()):
             convs = list(stage.children())
             if index:
                 maps = convs.pop(0)(maps.relu_())
-            if stride in self.skips:
-                maps += self.skips[stride](seen)
+                if stride in self.skips:
+                    maps += self.skips[stride](seen)
             for conv in convs:
                 maps = conv(maps.relu_())
         paint = PIXEL_SCALE * maps.to(guide.dtype)
         if not self.skips:
             return neutral(guide) + paint
-        return guide + alpha * (blurred(guide) + paint - guide)
+        return guide.lerp(blurred(guide) + paint, alpha)
 
     def forward(self, features: Tensor, guide: Tensor, alpha: Tensor | float) -> Tensor:
-        return self.finish(self.enter(features), guide, alpha)
+        return self.finish(self.enter(features, guide - neutral(guide)), guide, alpha)

@@ -1,4 +1,4 @@
-"""Networks from pixels to features. Features are taken before their ReLU."""
+"""The network from pixels to features. Features are taken before their ReLU."""
 
 from collections.abc import Collection, Sequence
 from itertools import pairwise
@@ -8,10 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from styleops.colour import normalised
-from styleops.layers import Conv, Patches
-
-# About the inverse of the spread of VGG's middle features.
-FEATURE_SCALE = 0.2
+from styleops.layers import Conv
 
 
 class Vgg(nn.Module):
@@ -30,7 +27,7 @@ class Vgg(nn.Module):
         """The features at each named layer."""
         maps, found = normalised(pixels), {}
         for name, conv in self.layers.items():
-            if name.endswith("_1") and name != "relu1_1":
+            if starts_block(name):
                 maps = F.max_pool2d(maps, 2)
             maps = conv(maps)
             if name in names:
@@ -44,22 +41,15 @@ class Vgg(nn.Module):
         last = list(self.layers)[-1]
         return self.taps(pixels, [last])[last]
 
+    @classmethod
+    def narrow(cls, names: Sequence[str], widths: Sequence[int]) -> "Vgg":
+        """The same layers with other widths, all zero."""
+        weights = {}
+        for name, (inputs, outputs) in zip(names, pairwise([3, *widths]), strict=True):
+            weights[f"{name}.weight"] = torch.zeros(outputs, inputs, 3, 3)
+            weights[f"{name}.bias"] = torch.zeros(outputs)
+        return cls(weights)
 
-class Student(nn.Module):
-    """A small network that predicts one VGG layer. It halves the size `halvings` times first."""
 
-    def __init__(self, widths: Sequence[int], halvings: int, channels: int) -> None:
-        super().__init__()
-        self.layers = nn.ModuleList(
-            Patches(inputs, outputs, 2) if index < halvings else Conv(inputs, outputs)
-            for index, (inputs, outputs) in enumerate(pairwise([3, *widths]))
-        )
-        self.head = nn.Conv2d(widths[-1], channels, 1)
-        for layer in self.layers.children():
-            nn.init.kaiming_normal_(layer.get_parameter("weight"), nonlinearity="relu")
-
-    def forward(self, pixels: Tensor) -> Tensor:
-        maps = normalised(pixels)
-        for layer in self.layers:
-            maps = layer(maps).relu_()
-        return self.head(maps) / FEATURE_SCALE
+def starts_block(layer: str) -> bool:
+    return layer.endswith("_1") and layer != "relu1_1"

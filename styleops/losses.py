@@ -80,6 +80,11 @@ def kl_divergence(sample: Tensor, content: Tensor) -> Tensor:
     return F.kl_div(ours, theirs, reduction="none", log_target=True).sum(1).mean(1)
 
 
+def pixel_error(picture: Tensor, target: Tensor) -> Tensor:
+    """The root mean square difference of (B, 3, H, W) pictures."""
+    return ((picture - target).square().mean((1, 2, 3)) + EPSILON).sqrt()
+
+
 def roughness(picture: Tensor, content: Tensor) -> Tensor:
     """Pixel-to-pixel change in (B, 3, H, W) pictures, where their content is flat."""
     total = picture.new_zeros(len(picture))

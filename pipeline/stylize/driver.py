@@ -89,6 +89,7 @@ def carry_out(
                 f"Cannot write to {root.uri}: {error.strerror or error}. Mend that and run again."
             ) from None
         result.made, result.failed, result.causes = ledger.made, ledger.failed, ledger.causes
+    root.prune_failures(plan.inputs.changed)
     result.seconds = time.monotonic() - started
     return result
 

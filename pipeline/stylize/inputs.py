@@ -68,6 +68,13 @@ class Inputs:
         files = in_threads(look_up, sorted(set(uris)))
         return dict(zip((file.uri for file in files), self._digests(files), strict=True))
 
+    def changed(self, uris: list[str], digests: list[str]) -> list[bool]:
+        """Whether each file is gone, or no longer has that digest."""
+        now = self.digests_of(
+            "input", (u for u in uris if not u.startswith(f"{self.root.uri}/images/"))
+        )
+        return [now.get(uri, "") != digest for uri, digest in zip(uris, digests, strict=True)]
+
     def remember(self) -> None:
         for table in self._learnt:
             self.root.record_digests(table)

@@ -28,6 +28,7 @@ from pipeline.stylize.work import Job, Outcome, Task
 UNITS_IN_FLIGHT = 2
 MAX_FAILED_STARTS = 5
 ROUND_SECONDS = 0.5
+QUIET_SECONDS = 30
 log = logging.getLogger("stylegrid")
 
 
@@ -62,7 +63,7 @@ class Pool:
         self._owners: dict[ray.ObjectRef, Hand] = {}
         self._failed_starts = 0
         self._next_round = 0.0
-        self._next_complaint = time.monotonic() + 20
+        self._next_complaint = time.monotonic() + QUIET_SECONDS
 
     @property
     def unreported(self) -> int:
@@ -187,7 +188,7 @@ class Pool:
             )
             self._owners[start] = hand
         if any(hand.ready for hand in self.hands):
-            self._next_complaint = now + 20
+            self._next_complaint = now + QUIET_SECONDS
         elif now > self._next_complaint:
             self._next_complaint = now + 60
             free = ray.available_resources()

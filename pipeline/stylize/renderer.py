@@ -155,7 +155,7 @@ class Renderer:
         numbers = upload(torch.tensor(table), self.device)
         contents, _, height, width = content.pixels.shape
         shared = contents == 1 and len(points) > 1 + len(styles) * len(self.bands)
-        entered = [self._enter(term) for term in terms.features] if shared else []
+        entered = list(map(self._enter, terms.features, terms.guides)) if shared else []
         at_once = max(contents, self.budget.batch // (height * width), 1)
         for first in range(0, len(points), at_once):
             rows = numbers[first : first + at_once]
@@ -164,12 +164,11 @@ class Renderer:
                 rows[:, 1, None, None, None],
                 rows[:, 2:],
             )
-            maps = (
-                weighted_sum(entered, weights)
-                if shared
-                else self._enter(weighted_sum(terms.features, weights))
-            )
-            pixels = self.decoder.finish(maps, terms.guide(weights), alpha)
+            guide = terms.guide(weights)
+            if shared:
+                pixels = self.decoder.finish(weighted_sum(entered, weights), guide, alpha)
+            else:
+                pixels = self.decoder(weighted_sum(terms.features, weights), guide, alpha)
             if any(point.keep_colour for point in points[first : first + at_once]):
                 pixels = with_colours_of(content.pixels, pixels.clamp(0, 1), keep_colour)
             yield networks.to_levels(pixels), pixels.sum().isfinite()
@@ -181,11 +180,13 @@ class Renderer:
         mix = [(*shares, *[shares[0]] * gaps) for shares in point.mix]
         return term_weights(point.alpha, (*point.beta, *[1.0] * gaps), mix)
 
-    def _enter(self, features: Tensor) -> Tensor:
-        constant = features.shape[2] == 1
-        maps = features.expand(-1, -1, 2, 2) if constant else features
-        entered = self.decoder.enter(maps.to(self.arithmetic.decoder)).float()
-        return entered[..., :1, :1] if constant else entered
+    def _enter(self, features: Tensor, tint: Tensor) -> Tensor:
+        if features.shape[2] > 1:
+            return self.decoder.enter(features, tint).float()
+        # A mean is the same everywhere, and so is its result.
+        side = 2 * self.card.stride
+        entered = self.decoder.enter(features.expand(-1, -1, 2, 2), tint.expand(-1, -1, side, side))
+        return entered[..., :1, :1].float()
 
 
 def _finished(batches: Iterator[tuple[Tensor, Tensor]]) -> Iterator[Tensor]:

@@ -15,6 +15,7 @@ Side = Annotated[int, Field(ge=1, le=12_000)]
 Patterns = Annotated[tuple[str, ...], one_or_more(str)]
 Grids = Annotated[tuple[Grid, ...], one_or_more(Grid), Field(min_length=1)]
 
+MAX_BLEND = 16
 DEFAULT_BANDS = {"upper": BandRange(count=(0, 0.5)), "lower": BandRange(count=(0.5, 1))}
 
 
@@ -81,6 +82,8 @@ class Look(Section):
                 f"grid.beta: {self.method} has no components for beta to weigh. "
                 "Remove beta, or use method: cwft"
             )
+        if styles > MAX_BLEND:
+            raise ValueError(f"style: a blend of {styles} is over the limit of {MAX_BLEND}")
         known = (*self.band_names, MEAN)
         for axis, values in (("beta", grid.beta), ("mix", grid.mix)):
             for name in values if isinstance(values, dict) else ():
@@ -97,7 +100,7 @@ class Look(Section):
 
 class Pair(Section):
     content: Location
-    style: Annotated[Locations, Field(min_length=1, max_length=16)]
+    style: Annotated[Locations, Field(min_length=1)]
     """A list is a blend."""
     mask: Location | None = None
     """The style applies where this image is white."""

@@ -48,6 +48,8 @@ class Monitor:
         self._since = (now, step)
 
     def _report(self, group: str, figures: dict[str, float], remark: str) -> None:
+        if not figures:
+            return
         for name, value in figures.items():
             self.board.add_scalar(f"{group}/{name}", value, self.trainer.step)
         listed = "  ".join(f"{name} {value:.3f}" for name, value in figures.items())

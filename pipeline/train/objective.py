@@ -1,12 +1,16 @@
-"""What one batch of pairs costs a decoder. Each term is about 1 when nothing has been learnt."""
+"""What one batch of pairs costs a decoder.
+
+The style term is a share of the content's own distance from the style. That puts every style loss
+and every layer on one scale, on which 1 means that nothing has moved.
+"""
 
 import random
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from pipeline.networks import Trained
@@ -19,6 +23,8 @@ from styleops.methods import METHODS
 from styleops.statistics import Components, widened
 from styleops.terms import WHOLE, Content, Summary, Terms, term_weights, weighted_sum
 
+Samples = dict[str, Tensor]
+
 
 @dataclass(frozen=True)
 class Encoded:
@@ -26,9 +32,39 @@ class Encoded:
 
     pixels: Tensor
     features: Tensor  # at the transform's layer, before the ReLU
-    samples: dict[str, Tensor]  # at the content layers
-    gaussians: dict[str, losses.Gaussian]  # at the style layers
     summary: Callable[[str], Summary]  # by method
+    samples: Samples  # at the content layers
+    gaussians: dict[str, losses.Gaussian]  # at the style layers
+    by_student: "Encoded | None" = None
+
+
+class Setting(NamedTuple):
+    alpha: float = 1.0
+    beta: tuple[float, ...] = (1.0, 1.0)  # for the mean, then for each band
+    bands: tuple[Band, ...] = WHOLE
+
+    @classmethod
+    def random(cls, method: str, seed: int) -> "Setting":
+        draw = random.Random(seed).uniform
+        if method != "cwft":
+            return cls(draw(0.4, 1))
+        edge = draw(0.2, 0.9)
+        bands = (Band(0, edge, by_variance=True), Band(edge, 1, by_variance=True))
+        return cls(draw(0.6, 1), (1.0, draw(0.2, 1), draw(0, 1)), bands)
+
+
+FULL_STRENGTH = Setting()
+
+
+def transformed(
+    method: str, content: Encoded, style: Encoded, setting: Setting
+) -> tuple[Tensor, Tensor]:
+    """The features and the guide that a decoder is given."""
+    source = Content.of(METHODS[method], content.pixels, content.features, content.summary(method))
+    terms = Terms.of(METHODS[method], source, [style.summary(method)], setting.bands)
+    row = term_weights(setting.alpha, setting.beta, [[1.0] * len(setting.beta)])
+    weights = content.pixels.new_tensor([row])
+    return weighted_sum(terms.features, weights), terms.guide(weights)
 
 
 class Objective:
@@ -38,15 +74,15 @@ class Objective:
         self.recipe, self.loss, self.layer = recipe, recipe.loss, recipe.transform_layer
         self.vgg, self.trained, self.teacher, self.mixed = vgg, trained, teacher, mixed
 
-    def _run(self, network: Callable[..., Tensor], *inputs: Tensor | float) -> Tensor:
-        with self._autocast():
-            return widened(network(*inputs))
-
     def _autocast(self) -> torch.autocast:
         device = self.trained.decoder.entry_bias.device
         return torch.autocast(device.type, torch.bfloat16, enabled=self.mixed)
 
-    def _see(self, pixels: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+    def _decode(self, networks: Trained, features: Tensor, guide: Tensor, alpha: float) -> Tensor:
+        with self._autocast():
+            return networks.decoder(features, guide, alpha)
+
+    def _see(self, pixels: Tensor) -> tuple[Tensor, Samples]:
         with self._autocast():
             taps = self.vgg.taps(pixels, self.recipe.vgg_taps)
         samples = {name: widened(maps).relu().flatten(2) for name, maps in taps.items()}
@@ -55,156 +91,130 @@ class Objective:
     @torch.no_grad()
     def encode(self, pixels: Tensor, as_style: bool) -> Encoded:
         features, samples = self._see(pixels)
-
-        @cache
-        def summary(name: str) -> Summary:
-            summarise = METHODS[name].describe if as_style else METHODS[name].measure
-            return Summary(summarise(features.flatten(2)), colours)
-
         colours = Components.of(samples["pixels"])
-        kept = () if as_style else (*self.loss.content_layers, self.layer)
-        gaussians = {name: losses.Gaussian(samples[name]) for name in self.loss.style_layers}
-        return Encoded(pixels, features, {name: samples[name] for name in kept}, gaussians, summary)
 
-    def terms(
-        self, method: str, content: Encoded, style: Encoded, seed: int
-    ) -> tuple[Tensor, dict[str, Tensor]]:
-        """The pictures, and each weighted term as (B,) values."""
-        if self.loss.style == "reconstruction":
-            picture, error = self._reconstruct(content)
-            terms = {"pixels": error + self._reconstruct(style)[1]}
-            if not self.loss.content_weight:
-                return picture, terms
-        elif self.teacher:
-            picture, terms = self._imitate(self.teacher, method, content, style, seed)
+        def summaries(maps: Tensor) -> Callable[[str], Summary]:
+            def summary(name: str) -> Summary:
+                summarise = METHODS[name].describe if as_style else METHODS[name].measure
+                return Summary(summarise(maps.flatten(2)), colours)
+
+            return cache(summary)
+
+        by_student = None
+        if self.trained.student and not as_style:
+            predicted = self.trained.student(pixels)
+            by_student = Encoded(pixels, predicted, summaries(predicted), {}, {})
+        kept = set() if as_style else {*self.loss.content_layers, self.layer}
+        return Encoded(
+            pixels,
+            features,
+            summaries(features),
+            {name: x for name, x in samples.items() if name in kept},
+            {
+                name: losses.Gaussian(x)
+                for name, x in samples.items()
+                if name in self.loss.style_layers
+            },
+            by_student,
+        )
+
+    def paint(
+        self, method: str, content: Encoded, style: Encoded, setting: Setting = FULL_STRENGTH
+    ) -> Tensor:
+        inputs = transformed(method, content.by_student or content, style, setting)
+        return self._decode(self.trained, *inputs, setting.alpha)
+
+    def terms(self, method: str, content: Encoded, style: Encoded, seed: int) -> dict[str, Tensor]:
+        """Each weighted term, as (B,) values."""
+        loss, terms = self.loss, {}
+        if loss.style == "reconstruction":
+            # Given only a blur of the pixels, the decoder has to draw the detail from the features.
+            wanted = content.features.relu()
+            picture = self._decode(self.trained, wanted, blurred(content.pixels), 1.0)
+            terms["pixels"] = loss.style_weight * losses.pixel_error(picture, content.pixels)
         else:
-            picture, terms = self.paint(method, content, style), {}
+            wanted, guide = transformed(method, content.by_student or content, style, FULL_STRENGTH)
+            picture = self._decode(self.trained, wanted, guide, 1.0)
         if not picture.isfinite().all():  # the decompositions below would raise
-            return picture, {"style": picture.sum((1, 2, 3))}
+            return {"style": picture.sum((1, 2, 3))}
 
         clamped = picture.clamp(0, 1)
-        _, samples = self._see(clamped)
-        terms["content"] = self.loss.content_weight * self._content(samples, content)
-        if self.loss.style != "reconstruction":
-            terms["style"] = self.loss.style_weight * self._style(samples, content, style)
-        if self.loss.transform_weight:
-            wanted = self._transformed(method, content, style, 1.0, (1.0, 1.0), WHOLE)[0].flatten(2)
-            likeness = losses.correlation(samples[self.layer], wanted)
-            terms["transform"] = self.loss.transform_weight * (1 - likeness)
-        if self.loss.kl_weight:
-            divergence = losses.kl_divergence(samples[self.layer], content.samples[self.layer])
-            terms["kl"] = self.loss.kl_weight * divergence
-        if self.loss.smoothness_weight:
-            roughness = losses.roughness(clamped, content.pixels)
-            terms["smoothness"] = self.loss.smoothness_weight * roughness
-        if self.loss.lattice_weight:
-            terms["lattice"] = self.loss.lattice_weight * losses.lattice(picture)
+        if self.teacher:
+            terms["teacher"] = loss.teacher_weight * self._gap(
+                self.teacher, picture, method, content, style, seed
+            )
+        if loss.is_perceptual:
+            terms |= self._perceptual(self._see(clamped)[1], wanted.flatten(2), content, style)
+        if loss.smoothness_weight:
+            terms["smoothness"] = loss.smoothness_weight * losses.roughness(clamped, content.pixels)
+        if loss.lattice_weight:
+            terms["lattice"] = loss.lattice_weight * losses.lattice(picture)
         # Clamped pixels get no other gradient.
-        terms["overshoot"] = (picture - clamped).abs().mean((1, 2, 3))
-        return picture, terms
+        return terms | {"overshoot": (picture - clamped).abs().mean((1, 2, 3))}
+
+    def _perceptual(
+        self, seen: Samples, wanted: Tensor, content: Encoded, style: Encoded
+    ) -> dict[str, Tensor]:
+        loss, ours = self.loss, seen[self.layer]
+        terms = {"content": loss.content_weight * self._content(seen, content)}
+        if loss.style != "reconstruction":
+            terms["style"] = loss.style_weight * self._style(seen, content, style)
+        if loss.transform_weight:
+            terms["transform"] = loss.transform_weight * (1 - losses.correlation(ours, wanted))
+        if loss.kl_weight:
+            terms["kl"] = loss.kl_weight * losses.kl_divergence(ours, content.samples[self.layer])
+        return terms
+
+    def _gap(
+        self,
+        teacher: Trained,
+        picture: Tensor,
+        method: str,
+        content: Encoded,
+        style: Encoded,
+        seed: int,
+    ) -> Tensor:
+        """From the teacher's picture at full strength, and at one random point of a grid."""
+        elsewhere = Setting.random(method, seed)
+        pictures = {
+            FULL_STRENGTH: picture,
+            elsewhere: self.paint(method, content, style, elsewhere),
+        }
+        gaps = [
+            losses.pixel_error(
+                ours, self._decode(teacher, *transformed(method, content, style, at), at.alpha)
+            )
+            for at, ours in pictures.items()
+        ]
+        return torch.stack(gaps).mean(0)
 
     def scores(self, pictures: Tensor, content: Encoded, style: Encoded) -> dict[str, float]:
         """The style and content terms without their weights. Lower is better."""
-        _, samples = self._see(pictures)
+        if not self.loss.is_perceptual:
+            return {}
+        seen = self._see(pictures)[1]
         return {
-            "style": self._style(samples, content, style).mean().item(),
-            "content": self._content(samples, content).mean().item(),
+            "style": self._style(seen, content, style).mean().item(),
+            "content": self._content(seen, content).mean().item(),
         }
 
-    def _reconstruct(self, crops: Encoded) -> tuple[Tensor, Tensor]:
-        # Given only a blur of the pixels, the decoder has to draw the detail from the features.
-        picture = self._run(self.trained.decoder, crops.features.relu(), blurred(crops.pixels), 1.0)
-        error = (picture - crops.pixels).square().mean((1, 2, 3))
-        return picture, 10 * (error + 1e-6).sqrt()
-
-    def _content(self, samples: dict[str, Tensor], content: Encoded) -> Tensor:
+    def _content(self, seen: Samples, content: Encoded) -> Tensor:
         def distance(name: str) -> Tensor:
             if self.loss.content == "distance":
-                return losses.relative_error(samples[name], content.samples[name])
-            return 1 - losses.correlation(samples[name], content.samples[name])
+                return losses.relative_error(seen[name], content.samples[name])
+            return 1 - losses.correlation(seen[name], content.samples[name])
 
         return _weighted_mean(distance, self.loss.content_layers)
 
-    def _style(self, samples: dict[str, Tensor], content: Encoded, style: Encoded) -> Tensor:
-        """As a share of the content's distance, which puts every loss and layer on one scale."""
+    def _style(self, seen: Samples, content: Encoded, style: Encoded) -> Tensor:
         distance = losses.STYLE_LOSSES.get(self.loss.style, losses.wasserstein)
 
         def share_left(name: str) -> Tensor:
             target = style.gaussians[name]
             start = distance(content.gaussians[name], target)
-            return distance(losses.Gaussian(samples[name]), target) / (start + 1e-3)
+            return distance(losses.Gaussian(seen[name]), target) / (start + 1e-3)
 
         return _weighted_mean(share_left, self.loss.style_layers)
-
-    def paint(self, method: str, content: Encoded, style: Encoded) -> Tensor:
-        """The fully stylized pictures."""
-        seen = self._as_student_sees(method, content)[0] if self.trained.student else content
-        return self._decode(self.trained, method, seen, style, 1.0, (1.0, 1.0), WHOLE)
-
-    def _decode(
-        self,
-        networks: Trained,
-        method: str,
-        content: Encoded,
-        style: Encoded,
-        alpha: float,
-        beta: tuple[float, ...],
-        bands: tuple[Band, ...],
-    ) -> Tensor:
-        return self._run(
-            networks.decoder, *self._transformed(method, content, style, alpha, beta, bands), alpha
-        )
-
-    def _transformed(
-        self,
-        method: str,
-        content: Encoded,
-        style: Encoded,
-        alpha: float,
-        beta: tuple[float, ...],
-        bands: tuple[Band, ...],
-    ) -> tuple[Tensor, Tensor]:
-        whole = content.summary(method)
-        source = Content.of(METHODS[method], content.pixels, content.features, whole)
-        terms = Terms.of(METHODS[method], source, [style.summary(method)], bands)
-        weights = content.pixels.new_tensor([term_weights(alpha, beta, [[1.0] * len(beta)])])
-        return weighted_sum(terms.features, weights), terms.guide(weights)
-
-    def _as_student_sees(self, method: str, content: Encoded) -> tuple[Encoded, Tensor]:
-        """The content with the student's features, and their error."""
-        assert self.trained.student
-        predicted = self._run(self.trained.student, content.pixels)
-        # Below zero only the sign matters, but a little slope keeps dead channels learning.
-        ours, theirs = (F.leaky_relu(x, 0.2).flatten(2) for x in (predicted, content.features))
-        features = predicted.detach().nan_to_num(0, 0, 0)
-        whole = Summary(
-            METHODS[method].measure(features.flatten(2)), content.summary(method).colours
-        )
-        seen = replace(content, features=features, summary=lambda _: whole)
-        return seen, losses.relative_error(ours, theirs)
-
-    def _imitate(
-        self, teacher: Trained, method: str, content: Encoded, style: Encoded, seed: int
-    ) -> tuple[Tensor, dict[str, Tensor]]:
-        """Match the teacher at full strength, and at one random point of a grid."""
-        seen, error = self._as_student_sees(method, content)
-        draw = random.Random(seed).uniform
-        edge = draw(0.3, 0.9)
-        elsewhere: tuple[float, tuple[float, ...], tuple[Band, ...]] = (
-            draw(0.4, 1),
-            (1.0, 1.0),
-            WHOLE,
-        )
-        if method == "cwft":
-            bands = (Band(0, edge, by_variance=True), Band(edge, 1, by_variance=True))
-            elsewhere = (draw(0.6, 1), (1.0, draw(0.2, 1), draw(0, 1)), bands)
-        pictures, gaps = [], []
-        for point in ((1.0, (1.0, 1.0), WHOLE), elsewhere):
-            pictures.append(self._decode(self.trained, method, seen, style, *point))
-            lesson = self._decode(teacher, method, content, style, *point)
-            gaps.append((pictures[-1] - lesson).abs().mean((1, 2, 3)))
-        gap = self.loss.teacher_weight * torch.stack(gaps).mean(0)
-        return pictures[0], {"student": error, "teacher": gap}
 
 
 def _weighted_mean(value: Callable[[str], Tensor], weights: dict[str, float]) -> Tensor:

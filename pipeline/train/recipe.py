@@ -22,7 +22,8 @@ NETWORKS: dict[str, dict[int, Stages]] = {
         8: ((256,), (256, 256, 256, 128), (128, 64), (64,)),
     },
 }
-STUDENTS = {4: (24, 64, 96, 128), 8: (24, 64, 128, 192, 192)}
+# A distilled encoder's widths, by block. Its last layer keeps the VGG's.
+STUDENT_WIDTHS = {"relu1": 24, "relu2": 48, "relu3": 96}
 
 
 class Loss(Section):
@@ -30,24 +31,29 @@ class Loss(Section):
         "wasserstein"
     )
     """How a picture's statistics are compared with the style's. `reconstruction` uses no style."""
-    style_weight: Weight = 6
+    style_weight: Weight = 12
     style_layers: dict[str, Weight] = {
         "pixels": 0.5, "relu1_2": 1, "relu2_2": 1, "relu3_3": 1, "relu4_3": 1,
     }  # fmt: skip
     """Layers and their relative weights."""
     content: Literal["correlation", "distance"] = "correlation"
-    content_weight: Weight = 1
+    content_weight: Weight = 0.4
     content_layers: dict[str, Weight] = {"relu3_3": 1, "relu4_3": 1}
     transform_weight: Weight = 3
     """Pulls the picture's features towards the transformed ones."""
     kl_weight: Weight = 0
     """Huang's KL term, at the transform's layer."""
-    smoothness_weight: Weight = 1
+    smoothness_weight: Weight = 8
     """Against grain where the content is flat."""
-    lattice_weight: Weight = 30
+    lattice_weight: Weight = 50
     """Against checkerboards and hatching."""
-    teacher_weight: Weight = 4
+    teacher_weight: Weight = 40
     """The pixel distance from the teacher's picture, when distilling."""
+
+    @property
+    def is_perceptual(self) -> bool:
+        """Without these terms no picture goes through the VGG, and a step is far cheaper."""
+        return any((self.style_weight, self.content_weight, self.transform_weight, self.kl_weight))
 
 
 class Recipe(Section):
@@ -106,8 +112,12 @@ class Recipe(Section):
 
     @property
     def vgg_taps(self) -> set[str]:
-        layers = {*self.loss.style_layers, *self.loss.content_layers, self.transform_layer}
-        return layers - {"pixels"}
+        judged = (
+            {*self.loss.style_layers, *self.loss.content_layers}
+            if self.loss.is_perceptual
+            else set()
+        )
+        return judged - {"pixels"} | {self.transform_layer}
 
     @property
     def stages(self) -> Stages:
@@ -115,7 +125,12 @@ class Recipe(Section):
 
     @property
     def student(self) -> tuple[int, ...] | None:
-        return STUDENTS[stride_of(self.transform_layer)] if self.teacher else None
+        inner = [name for name in vgg_layers(self.vgg) if name < self.transform_layer]
+        widths = (
+            *(STUDENT_WIDTHS[name[:5]] for name in inner),
+            64 * stride_of(self.transform_layer),
+        )
+        return widths if self.teacher else None
 
     def essentials(self) -> dict[str, Any]:
         """The settings that decide the weights, without any path."""

@@ -16,10 +16,12 @@ from pipeline.train.objective import Encoded, Objective
 from pipeline.train.recipe import Recipe
 from pipeline.train.soap import Soap
 from styleops.layers import fold_upsampling, tuned
+from styleops.pruning import fit_student
 
 POOL_BATCHES = 16
 READ_AHEAD_BATCHES = 4
 WARM_UP_STEPS = 40
+PRUNING_CROPS = 192
 MAX_BAD_STEPS_IN_A_ROW = 20
 
 
@@ -49,7 +51,7 @@ class Trainer:
         self.trained.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         fold_upsampling(self.trained)
         optimiser = Soap if recipe.optimiser == "soap" else torch.optim.Adam
-        self.optimiser = optimiser(self.trained.parameters(), lr=recipe.learning_rate)
+        self.optimiser = optimiser(self.trained.decoder.parameters(), lr=recipe.learning_rate)
 
         teacher = (
             tuned(networks.Trained.of(materials.teacher), device) if materials.teacher else None
@@ -62,6 +64,8 @@ class Trainer:
             Crops(members, recipe.size, recipe.crop, (recipe.seed, stream))
             for stream, members in enumerate((materials.contents, materials.styles))
         ]
+        if self.trained.student and not (materials.start and materials.start.card.student):
+            fit_student(self.trained.student, vgg, self._pruning_batches())
         self._readers = ThreadPoolExecutor(4 if device.type == "cuda" else 1)
         self._reading = lru_cache(2 * (POOL_BATCHES + READ_AHEAD_BATCHES))(self._start_reading)
         self._encoded = lru_cache(4 * POOL_BATCHES if recipe.reuse > 1 else 0)(self._encode)
@@ -72,6 +76,11 @@ class Trainer:
         weights = networks.tensors(start.weights)
         fitting = {k: v for k, v in weights.items() if k in own and v.shape == own[k].shape}
         self.trained.load_state_dict(fitting, strict=False)
+
+    def _pruning_batches(self) -> list[Tensor]:
+        numbers = range(min(PRUNING_CROPS, len(self.crops[0].members)))
+        levels = networks.levels_of([self.crops[0].draw(number) for number in numbers])
+        return list(networks.to_pixels(levels[:, :128, :128].to(self.device)).split(8))
 
     def _start_reading(self, stream: int, batch: int) -> list[Future[Image.Image]]:
         first = batch * self.recipe.batch
@@ -90,13 +99,13 @@ class Trainer:
         recipe = self.recipe
         content, style = map(self._encoded, (0, 1), batches_of(self.step, recipe.reuse))
         method = recipe.method[(self.step + self.step // POOL_BATCHES) % len(recipe.method)]
-        _, terms = self.objective.terms(method, content, style, self.step)
+        terms = self.objective.terms(method, content, style, self.step)
         shares = {name: values.sum() / recipe.batch for name, values in terms.items()}
         self.optimiser.zero_grad()
         total = torch.stack(list(shares.values())).sum()
         total.backward()
         self._add_across_workers([total.detach(), *self._gradients()])
-        norm = torch.nn.utils.clip_grad_norm_(self.trained.parameters(), 1.0)
+        norm = torch.nn.utils.clip_grad_norm_(self.trained.decoder.parameters(), 1.0)
 
         self.optimiser.param_groups[0]["lr"] = recipe.learning_rate * rate_share(recipe, self.step)
         self.step += 1
@@ -110,10 +119,12 @@ class Trainer:
         return {"total": total.item(), **{name: x.mean().item() for name, x in terms.items()}}
 
     def _gradients(self) -> list[Tensor]:
-        for weight in self.trained.parameters():
+        for weight in self.trained.decoder.parameters():
             if weight.grad is None:
                 weight.grad = torch.zeros_like(weight)
-        return [weight.grad for weight in self.trained.parameters() if weight.grad is not None]
+        return [
+            weight.grad for weight in self.trained.decoder.parameters() if weight.grad is not None
+        ]
 
     def _add_across_workers(self, values: list[Tensor]) -> None:
         if _shared():

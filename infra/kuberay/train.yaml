@@ -1,0 +1,54 @@
+# Train Choi's recipe on 4 spot GPUs.
+# Replace the image and the bucket. docs/clusters.md describes the service account.
+apiVersion: ray.io/v1
+kind: RayJob
+metadata:
+  name: stylegrid-train
+spec:
+  entrypoint: >-
+    stylegrid run jobs/papers/train_choi.yaml --workers 4 --set gpu=true
+    --content s3://my-bucket/inputs/train2014.zip --style s3://my-bucket/inputs/paintings
+    --output s3://my-bucket/outputs/choi
+  shutdownAfterJobFinishes: true
+  # Each retry resumes where the last try stopped.
+  backoffLimit: 2
+  rayClusterSpec:
+    rayVersion: "2.61.0"
+    authOptions: {mode: token}
+    enableInTreeAutoscaling: true
+    headGroupSpec:
+      serviceType: ClusterIP
+      # The head runs the driver and no worker. Keep it off spot machines.
+      rayStartParams: {num-cpus: "0"}
+      template:
+        spec:
+          serviceAccountName: stylegrid
+          nodeSelector: {karpenter.sh/capacity-type: on-demand}
+          securityContext: {runAsNonRoot: true, runAsUser: 1000}
+          containers:
+            - name: head
+              image: registry.example.com/stylegrid:0.1.0
+              securityContext: {allowPrivilegeEscalation: false}
+              resources:
+                requests: {cpu: "4", memory: 12Gi}
+                limits: {cpu: "4", memory: 12Gi}
+    workerGroupSpecs:
+      - groupName: spot-gpus
+        replicas: 0
+        minReplicas: 0
+        maxReplicas: 4
+        rayStartParams: {}
+        template:
+          spec:
+            serviceAccountName: stylegrid
+            nodeSelector: {karpenter.sh/capacity-type: spot}
+            tolerations:
+              - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+            securityContext: {runAsNonRoot: true, runAsUser: 1000}
+            containers:
+              - name: worker
+                image: registry.example.com/stylegrid:0.1.0
+                securityContext: {allowPrivilegeEscalation: false}
+                resources:
+                  requests: {cpu: "7", memory: 24Gi, nvidia.com/gpu: "1"}
+                  limits: {cpu: "7", memory: 24Gi, nvidia.com/gpu: "1"}

@@ -1,0 +1,13 @@
+#!/usr/bin/env -S stylegrid run
+# Two styles, mixed apart in the upper and the lower half of their components.
+pairs:
+  - content: ../samples/photos/coffee.jpg
+    style:
+      - ../samples/paintings/van_gogh_church_at_auvers.jpg
+      - ../samples/paintings/van_gogh_cafe_terrace_at_night.jpg
+grid:
+  mix:
+    upper: &steps [[0, 4], [1, 3], [2, 2], [3, 1], [4, 0]]
+    lower: *steps
+size: 256
+output: ../../out/figure_8

@@ -1,0 +1,60 @@
+"""Real workers with one fault each. Ray's processes import this module by name."""
+
+import errno
+import itertools
+import os
+import signal
+from pathlib import Path
+
+from pipeline.stylize.actor import Actor
+
+
+class Faulty(Actor):
+    """A file named `poison` kills the worker that reads it, and `hang` freezes one worker."""
+
+    def start(self, job, *settings):
+        super().start(job, *settings)
+        from pipeline.stylize import worker
+
+        read = worker.read_unchanged
+        scratch = Path(os.environ["HOME"])
+
+        def read_with_faults(file):
+            witness = scratch / f"{job.run}-{file.name}"
+            with witness.open("a") as visits:
+                visits.write(".")
+            once = witness.stat().st_size == 1
+            if "poison" in file.name or ("kill" in file.name and once):
+                os.kill(os.getpid(), signal.SIGKILL)
+            if "hang" in file.name and once:
+                os.kill(os.getpid(), signal.SIGSTOP)
+            return read(file)
+
+        worker.read_unchanged = read_with_faults
+
+
+class ShortOfMemory(Actor):
+    """Can encode only so many pixels at once, and nothing 37 pixels high."""
+
+    def start(self, *settings):
+        super().start(*settings)
+        import torch
+
+        def allocate(_, inputs):
+            if inputs[0].numel() > 3 * 260**2 or inputs[0].shape[2] == 40:
+                torch.empty(2**60, dtype=torch.uint8)
+
+        self.worker.renderer.encoder.register_forward_pre_hook(allocate)
+
+
+class FullDisk(Actor):
+    def start(self, *settings):
+        super().start(*settings)
+        sync, calls = os.fsync, itertools.count()
+
+        def sync_until_full(descriptor):
+            if next(calls) >= 2:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            sync(descriptor)
+
+        os.fsync = sync_until_full

@@ -1,0 +1,100 @@
+import hashlib
+import io
+import os
+import subprocess
+
+import numpy as np
+import yaml
+from click.testing import CliRunner
+from PIL import Image
+
+from manifests import storage
+from manifests.root import Root
+from pipeline import cli, specs
+from tests.servers import REPOSITORY
+
+PHOTOS = sorted((REPOSITORY / "jobs/samples/photos").iterdir())
+PAINTINGS = sorted((REPOSITORY / "jobs/samples/paintings").iterdir())
+
+
+def photo(number=0, size=(64, 48), files=PHOTOS):
+    """A different view of the samples for each number."""
+    image = Image.open(files[number % len(files)]).convert("RGB")
+    return image.resize(size, Image.Resampling.LANCZOS, (number // len(files), 0, *image.size))
+
+
+def painting(number=0, size=(64, 64)):
+    return photo(number, size, PAINTINGS)
+
+
+def file_of(image, kind="PNG", **options):
+    file = io.BytesIO()
+    image.save(file, kind, **options)
+    return file.getvalue()
+
+
+def opened(uri):
+    return Image.open(io.BytesIO(storage.read(str(uri))))
+
+
+def job(folder, contents=2, styles=1, **keys):
+    """Writes small inputs, and gives the keys of a spec for them."""
+    for number in range(contents):
+        storage.replace(f"{folder}/photos/p{number}.png", file_of(photo(number)))
+    for number in range(styles):
+        storage.replace(f"{folder}/paintings/s{number}.png", file_of(painting(number)))
+    return {
+        "content": f"{folder}/photos",
+        "style": f"{folder}/paintings",
+        "output": f"{folder}/out",
+        **keys,
+    }
+
+
+def parsed(keys):
+    return specs.parse(keys, "/", "spec")
+
+
+def spec_file(folder, keys, name="job.yaml"):
+    path = folder / name
+    path.write_text("#!/usr/bin/env -S stylegrid run\n" + yaml.safe_dump(keys))
+    path.chmod(0o755)
+    return path
+
+
+def command(*arguments):
+    """Runs `stylegrid` in this process."""
+    return CliRunner().invoke(cli.main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def shell(*arguments, env=None, **options):
+    environment = {**os.environ, **(env or {})}
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.run(
+        list(map(str, arguments)), env=environment, timeout=600, **output, **options
+    )
+
+
+def rows_of(output):
+    return Root(str(output)).manifest.read().to_pylist()
+
+
+def assert_whole(output, count):
+    """Exactly one row and one whole file for each of `count` pictures."""
+    root, rows = Root(str(output)), rows_of(output)
+    assert len(rows) == len({row["id"] for row in rows}) == count
+    assert sorted(root.sizes("images")) == sorted(row["path"] for row in rows)
+    for row in rows:
+        data = root.read(row["path"])
+        assert hashlib.sha256(data).hexdigest() == row["sha256"]
+        Image.open(io.BytesIO(data)).load()
+    return rows
+
+
+def distance(a, b):
+    """The mean difference in levels."""
+    return np.abs(np.asarray(a, float) - np.asarray(b, float)).mean()
+
+
+def worst(a, b):
+    return np.abs(np.asarray(a, float) - np.asarray(b, float)).max()

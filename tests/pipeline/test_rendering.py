@@ -1,0 +1,170 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from pipeline import models, networks
+from pipeline.bench.plain import Plain
+from pipeline.report.evaluation import psnr
+from pipeline.stylize import renderer
+from pipeline.stylize.devices import Arithmetic, Budget
+from stylegrid import Stylizer
+from tests.helpers import distance, painting, photo, worst
+
+METHODS = ["cwft", "projection", "adain"]
+PHOTO, PAINTING = photo(0, (128, 96)), painting(0, (96, 96))
+
+
+@pytest.fixture(scope="module", params=METHODS)
+def each(request):
+    return Stylizer(request.param, quality="exact", device="cpu")
+
+
+def plain_for(method):
+    return Plain(
+        models.with_encoder(models.read_decoder(models.shipped(method))),
+        method,
+        torch.device("cpu"),
+    )
+
+
+def test_the_tuned_grid_gives_the_plain_loops_pictures(stylizer):
+    plain = plain_for("cwft")
+    pictures = list(
+        stylizer.sweep(PHOTO, PAINTING, alpha=[0.5, 1], beta={"upper": [0.3, 1], "lower": [0, 1]})
+    )
+    assert len(pictures) == 8
+    for point, picture in pictures:
+        beta = torch.tensor([point["beta"]["upper"], point["beta"]["lower"]]).repeat_interleave(128)
+        assert worst(picture, plain(PHOTO, PAINTING, point["alpha"], beta)) <= 1
+
+
+@pytest.mark.parametrize("method", ["projection", "adain"])
+def test_the_other_methods_give_the_plain_loops_pictures(method):
+    picture = Stylizer(method, quality="exact").stylize(PHOTO, PAINTING, alpha=0.8)
+    assert psnr(picture, plain_for(method)(PHOTO, PAINTING, 0.8)) > 45
+
+
+@pytest.mark.parametrize("size", [(3, 2), (1, 1), (37, 101)])
+def test_a_picture_has_exactly_its_contents_size(each, size):
+    assert each.stylize(photo(0, size), painting(0, size)).size == size
+
+
+def test_alpha_0_is_the_photo_and_alpha_1_is_not(each):
+    (_, none), (_, full) = each.sweep(PHOTO, PAINTING, alpha=[0, 1])
+    assert worst(none, PHOTO) == 0
+    assert distance(full, PHOTO) > 15
+
+
+def test_a_flat_colour_stays_flat_with_no_frame_stripes_or_ramp(each):
+    picture = np.asarray(each.stylize(Image.new("RGB", (90, 70), "skyblue"), PAINTING))
+    assert worst(picture, picture[35, 45]) <= 1
+
+
+def test_a_blend_at_either_end_is_that_style_alone(each):
+    styles = [PAINTING, painting(1)]
+    ends = each.sweep(PHOTO, styles, mix=[[1, 0], [0, 1]])
+    for style, (_, picture) in zip(styles, ends, strict=True):
+        assert worst(picture, each.stylize(PHOTO, style)) <= 1
+
+
+def test_components_in_no_band_stay_at_full_strength(stylizer):
+    partial = Stylizer(quality="exact", bands={"middle": [4, 20]})
+    assert worst(partial.stylize(PHOTO, PAINTING), stylizer.stylize(PHOTO, PAINTING)) <= 1
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 2**30])
+def test_tiles_leave_no_seams(each, monkeypatch, kept_bytes):
+    monkeypatch.setattr(renderer, "MAX_SAMPLE_VALUES", 2**19)
+    monkeypatch.setattr(renderer, "MAX_KEPT_FEATURE_BYTES", kept_bytes)
+    content, style = photo(0, (301, 283)), each.style(PAINTING)
+    whole = each.stylize(content, style)
+    monkeypatch.setattr(each.renderer, "budget", Budget(1, 280**2))
+    assert len(each.renderer.encode(networks.levels_of([content])).tiles) >= 4
+    assert worst(each.stylize(content, style), whole) <= 1
+
+
+def test_a_batch_of_contents_gives_each_its_own_picture(each):
+    photos = [photo(number) for number in range(3)]
+    batch = each.batch(networks.levels_of(photos).permute(0, 3, 1, 2), PAINTING, alpha=0.7)
+    for content, levels in zip(photos, batch, strict=True):
+        assert (
+            worst(levels.permute(1, 2, 0).numpy(), each.stylize(content, PAINTING, alpha=0.7)) <= 1
+        )
+
+
+@pytest.mark.parametrize(
+    "types", [(torch.float32, torch.bfloat16), (torch.float16, torch.float16)], ids=["cpu", "cuda"]
+)
+def test_the_faster_arithmetics_stay_within_40_db(each, monkeypatch, types):
+    monkeypatch.setattr(Arithmetic, "fastest", lambda *_: Arithmetic(*types))
+    content, style = photo(0, (64, 64)), painting(0, (48, 48))
+    assert (
+        psnr(
+            Stylizer(each.look.method, device="cpu").stylize(content, style),
+            each.stylize(content, style),
+        )
+        > 40
+    )
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_draft_predicts_the_full_picture(method):
+    content, style = photo(1, (192, 128)), painting(3, (192, 160))
+    draft, full = (Stylizer(method, quality=q).stylize(content, style) for q in ("draft", "exact"))
+    assert distance(draft, full) < distance(content, full) / 3
+
+
+def test_invisible_pixels_change_nothing_and_stay_invisible(stylizer):
+    opacity = Image.new("L", PHOTO.size)
+    opacity.paste(255, (0, 0, 64, 96))
+    one, other = PHOTO.copy(), PHOTO.copy()
+    other.paste("lime", (64, 0, 128, 96))
+    for image in (one, other):
+        image.putalpha(opacity)
+    picture = stylizer.stylize(one, PAINTING)
+    assert (
+        worst(picture, stylizer.stylize(other, PAINTING))
+        == worst(picture.getchannel("A"), opacity)
+        == 0
+    )
+    assert worst(stylizer.stylize(PHOTO, one), stylizer.stylize(PHOTO, other)) == 0
+
+
+def test_a_mask_limits_the_style_or_gives_two_regions_two_styles(stylizer):
+    mask, left, right = Image.new("L", PHOTO.size), (0, 0, 64, 96), (64, 0, 128, 96)
+    mask.paste(255, left)
+    limited = stylizer.stylize(PHOTO, PAINTING, mask=mask)
+    assert worst(limited.crop(right), PHOTO.crop(right)) == 0
+    assert distance(limited.crop(left), PHOTO.crop(left)) > 15
+    both = stylizer.stylize(PHOTO, PAINTING, mask=mask, outside=painting(1))
+    assert worst(both.crop(left), limited.crop(left)) == 0
+    assert distance(both.crop(right), PHOTO.crop(right)) > 15
+
+
+def test_keep_colour_keeps_the_contents_colours_and_stroke_changes_the_picture(stylizer):
+    def chroma(image):
+        return np.asarray(image.convert("YCbCr"))[..., 1:]
+
+    (_, usual), (_, kept) = stylizer.sweep(PHOTO, PAINTING, keep_colour=[0, 1])
+    assert distance(chroma(kept), chroma(PHOTO)) < distance(chroma(usual), chroma(PHOTO)) / 5
+    assert distance(stylizer.stylize(PHOTO, PAINTING, stroke=2), usual) > 2
+
+
+def test_a_large_picture_can_look_like_its_preview(stylizer):
+    content = photo(0, (288, 288))
+    preview = stylizer.stylize(content, PAINTING, size=96)
+    matched, unmatched = (
+        stylizer.stylize(content, PAINTING, preview_size=size).resize(
+            preview.size, Image.Resampling.LANCZOS
+        )
+        for size in (96, None)
+    )
+    assert distance(matched, preview) < distance(unmatched, preview) / 3
+
+
+def test_a_picture_that_is_not_finite_is_never_given_out():
+    broken = Stylizer(quality="exact")
+    broken.renderer.decoder.entry_bias.fill_(float("nan"))
+    with pytest.raises(FloatingPointError):
+        broken.stylize(PHOTO, PAINTING)

@@ -1,0 +1,55 @@
+import pytest
+import safetensors.torch
+import torch
+import torchvision
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pipeline import models, networks
+from pipeline.train.recipe import NETWORKS
+from styleops.colour import normalised
+from styleops.decoder import Decoder
+from styleops.layers import Conv, UpConv, tuned
+from styleops.winograd import WinogradConv
+
+CPU = torch.device("cpu")
+sides = st.integers(2, 50)
+
+
+@given(sides, sides, st.integers(1, 3))
+def test_winograd_equals_the_direct_convolution_both_ways(height, width, batch):
+    torch.manual_seed(height)
+    conv, maps = Conv(5, 7), torch.randn(batch, 5, height, width, requires_grad=True)
+    direct, fast = conv(maps), WinogradConv(conv)(maps)
+    torch.testing.assert_close(fast, direct, atol=1e-4, rtol=0)
+    gradients = (torch.autograd.grad(result, maps, direct.detach())[0] for result in (fast, direct))
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=0)
+
+
+@given(sides, sides)
+def test_folded_upsampling_equals_upsampling_first(height, width):
+    torch.manual_seed(width)
+    layer, maps = UpConv(4, 3), torch.randn(2, 4, height, width)
+    torch.testing.assert_close(tuned(layer, CPU)(maps), layer(maps))
+
+
+@pytest.mark.parametrize("stride", [4, 8])
+@pytest.mark.parametrize("network", NETWORKS)
+def test_a_decoder_draws_no_frame_on_a_flat_input(network, stride):
+    decoder = Decoder(16, NETWORKS[network][stride], skips=True)
+    picture = decoder(torch.ones(1, 16, 6, 7), torch.full((1, 3, 6 * stride, 7 * stride), 0.3), 1)
+    torch.testing.assert_close(picture, picture[..., :1, :1].expand_as(picture))
+
+
+def test_the_encoder_is_torchvisions_vgg16_away_from_the_border():
+    weights = safetensors.torch.load_file(models.download("timm/vgg16.tv_in1k"))
+    theirs = torchvision.models.vgg.make_layers(torchvision.models.vgg.cfgs["D"])[:15]
+    theirs.load_state_dict({name: weights[f"features.{name}"] for name in theirs.state_dict()})
+    ours, pixels = (
+        tuned(networks.vgg(models.read_encoder("vgg16", "relu3_3")), CPU),
+        torch.rand(1, 3, 64, 64),
+    )
+    inner = (..., slice(5, -5), slice(5, -5))
+    torch.testing.assert_close(
+        ours(pixels)[inner], theirs(normalised(pixels))[inner], atol=2e-3, rtol=0
+    )
