@@ -62,11 +62,11 @@ class Root:
         table = self._gather("failures", FAILURES)
         return table.filter(pa.array(self._current(table), pa.bool_()))
 
-    def prune_failures(self, changed: Callable[[list[str], list[str]], list[bool]]) -> None:
-        """Drop all others, and any whose file at fault has `changed` from its digest."""
+    def prune_failures(self, obsolete: Callable[[pa.Table], list[bool]]) -> None:
+        """Drop all others, and those that `obsolete` marks."""
         files = self._tables("failures")
         table = pa.concat_tables([FAILURES.empty_table(), *files.values()])
-        gone = pa.array(changed(table["path"].to_pylist(), table["digest"].to_pylist()), pa.bool_())
+        gone = pa.array(obsolete(table), pa.bool_())
         keep, start = pc.and_not(pa.array(self._current(table), pa.bool_()), gone), 0
         for path, rows in files.items():
             kept, start = rows.filter(keep.slice(start, len(rows))), start + len(rows)

@@ -1,6 +1,8 @@
 """Whole files on disk or S3. A location is an absolute path or an s3:// URI, never a pattern."""
 
+import base64
 import errno
+import hashlib
 import logging
 import os
 import time
@@ -86,8 +88,7 @@ def open_seekable(uri: str) -> IO[bytes]:
 def replace(uri: str, data: bytes) -> None:
     """Write a file that appears whole or not at all."""
     if is_remote(uri):
-        with _remote(uri) as bucket:
-            bucket.pipe_file(uri, data)
+        _put(uri, data, "overwrite")
     else:
         with _staged(uri, data, os.path.dirname(uri)) as staged:
             os.replace(staged, uri)
@@ -106,8 +107,7 @@ def create(uri: str, data: bytes, staging: str) -> bool:
                 return read(uri) == data
             return True
     try:
-        with _remote(uri) as bucket:
-            bucket.pipe_file(uri, data, mode="create")
+        _put(uri, data, "create")
         return True
     except Unavailable as unclear:
         # Stores word a lost race differently, and a reply can be lost: the key tells the truth.
@@ -115,6 +115,13 @@ def create(uri: str, data: bytes, staging: str) -> bool:
             return read(uri) == data
         except FileNotFoundError:
             raise unclear from None
+
+
+def _put(uri: str, data: bytes, mode: str) -> None:
+    # Without the MD5, SeaweedFS keeps an empty object when the sender dies before the body.
+    md5 = base64.b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode()
+    with _remote(uri) as bucket:
+        bucket.pipe_file(uri, data, mode=mode, chunksize=2**31, ContentMD5=md5)
 
 
 @contextmanager

@@ -263,6 +263,7 @@ def evaluate(**options: Any) -> None:
     "--output", help="Where scratch files go, such as an s3:// URI. Omitted: a temporary folder."
 )
 @click.option("--pictures", type=click.IntRange(1000), default=100_000, help="For the scale suite.")
+@click.option("--rounds", type=click.IntRange(1, 10), default=3, help="For the speed suite.")
 def bench(suite: str, **options: Any) -> None:
     """Measure speed against the plain per-picture loop, cost by size, or the driver at scale."""
     from pipeline.bench import run_suite

@@ -48,10 +48,10 @@ def connect() -> dict[str, str]:
     if not ray.is_initialized():
         try:
             ray.init(logging_level=logging.ERROR)
-        except ConnectionError:
+        except (ConnectionError, ValueError):
             raise Refused(
                 f"No Ray cluster answers at {os.environ['RAY_ADDRESS']}. "
-                "Start it, or unset RAY_ADDRESS to work on this machine."
+                "Use `ray job submit` for an http address, or unset RAY_ADDRESS to work here."
             ) from None
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, on_terminate)  # Ray has put its own handler in our place

@@ -108,7 +108,9 @@ def decode(uri: str, data: bytes, framing: Framing, max_pixels: int = MAX_PIXELS
     if not data:
         raise BadInput(uri, "the file is empty")
     try:
-        return framed(Image.open(io.BytesIO(data), formats=_READ_FORMATS), framing, max_pixels)
+        return framed(
+            Image.open(io.BytesIO(data), formats=_READ_FORMATS), framing, max_pixels, own=True
+        )
     except UnidentifiedImageError:
         raise BadInput(uri, "not an image of a kind that can be read; save it as PNG") from None
     except MemoryError:
@@ -118,7 +120,10 @@ def decode(uri: str, data: bytes, framing: Framing, max_pixels: int = MAX_PIXELS
         raise BadInput(uri, "the file is truncated" if truncated else str(error)) from error
 
 
-def framed(image: Image.Image, framing: Framing, max_pixels: int = MAX_PIXELS) -> Picture:
+def framed(
+    image: Image.Image, framing: Framing, max_pixels: int = MAX_PIXELS, own: bool = False
+) -> Picture:
+    """If the image is our `own`, a large JPEG may be decoded at a fraction of its size."""
     size = framing.size(*image.size)
     for what, (width, height), limit in (
         ("the image", image.size, MAX_PIXELS),
@@ -129,7 +134,7 @@ def framed(image: Image.Image, framing: Framing, max_pixels: int = MAX_PIXELS) -
     orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
     profile = image.info.get("icc_profile")
     kind = "JPEG" if image.format == "MPO" else image.format or "PNG"  # phones write MPO
-    if image.width * image.height > 16_000_000:
+    if own and image.width * image.height > 16_000_000:
         image.draft(None, (2 * size[0], 2 * size[1]))
     image.load()
     # Pillow turns a TIFF as it loads, and drops the tag.
@@ -201,7 +206,11 @@ def encode(picture: Picture, kind: str, quality: int = 95, description: str = ""
 
 
 def size_of(data: bytes) -> tuple[int, int]:
-    return Image.open(io.BytesIO(data), formats=_READ_FORMATS).size
+    """From the header alone. A file without one has no pixels."""
+    try:
+        return Image.open(io.BytesIO(data), formats=_READ_FORMATS).size
+    except (OSError, Image.DecompressionBombError):
+        return 0, 0
 
 
 def description_of(data: bytes) -> str:

@@ -61,7 +61,7 @@ def selected(name: str, patterns: Sequence[str]) -> bool:
     names = name.split("/")
     for pattern in patterns:
         parts = pattern.removeprefix("./").strip("/").split("/")
-        parts = parts if len(parts) > 1 else ["**", *parts]
+        parts = parts if "/" in pattern.rstrip("/") else ["**", *parts]
         if glob_matches(parts, names) or glob_matches([*parts, "**"], names):
             return True
     return False

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from styleops.constants import constant
 from styleops.statistics import Components, mix_channels
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
@@ -14,7 +15,7 @@ SPREAD_RIDGE = 0.015
 
 
 def _per_channel(values: tuple[float, ...], like: Tensor) -> Tensor:
-    return like.new_tensor(values).view(1, 3, 1, 1)
+    return constant(values, like).view(1, 3, 1, 1)
 
 
 def neutral(like: Tensor) -> Tensor:

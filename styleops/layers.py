@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from styleops.constants import constant
 from styleops.winograd import WinogradConv
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -38,7 +39,7 @@ class UpConv(Conv):
         if not self.folded:
             return super().forward(F.interpolate(maps, scale_factor=2))
         # Each of the four output phases sees only 2 x 2 distinct inputs: 4/9 of the work.
-        taps = self.weight.new_tensor((((1, 0, 0), (0, 1, 1)), ((1, 1, 0), (0, 0, 1))))
+        taps = constant((((1, 0, 0), (0, 1, 1)), ((1, 1, 0), (0, 0, 1))), self.weight)
         weight = torch.einsum("pai,kcij,qbj->pqkcab", taps, self.weight, taps).flatten(0, 2)
         bias = None if self.bias is None else self.bias.repeat(4)
         phases = F.conv2d(F.pad(maps, (1, 1, 1, 1), "replicate"), weight, bias)

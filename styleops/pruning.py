@@ -17,7 +17,8 @@ POSITIONS_PER_CROP = 1024
 
 def telling_channels(covariance: Tensor, count: int) -> Tensor:
     """Greedily, the channels from which a linear map best predicts all channels."""
-    unexplained, chosen = covariance.double().clone(), []
+    unexplained = covariance.double()
+    chosen: list[int] = []
     floor = 1e-9 * unexplained.trace()
     for _ in range(count):
         gains = unexplained.square().sum(0) / (unexplained.diagonal() + floor)

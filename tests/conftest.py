@@ -18,6 +18,7 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
+pytest.register_assert_rewrite("tests.helpers")
 S3_PORT = servers.free_port()
 
 
@@ -66,7 +67,7 @@ def relay():
 @pytest.fixture
 def bucket(relay):
     yield f"s3://tests/{uuid.uuid4().hex}"
-    relay.down, relay.lose_reply_to = False, None
+    relay.down, relay.drop_uploads, relay.lose_reply_to = False, False, None
 
 
 @pytest.fixture(params=["disk", "s3"])

@@ -41,7 +41,7 @@ class ShortOfMemory(Actor):
         import torch
 
         def allocate(_, inputs):
-            if inputs[0].numel() > 3 * 260**2 or inputs[0].shape[2] == 40:
+            if inputs[0].numel() > 3 * 310**2 or inputs[0].shape[2] == 40:
                 torch.empty(2**60, dtype=torch.uint8)
 
         self.worker.renderer.encoder.register_forward_pre_hook(allocate)

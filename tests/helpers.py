@@ -82,7 +82,10 @@ def rows_of(output):
 def assert_whole(output, count):
     """Exactly one row and one whole file for each of `count` pictures."""
     root, rows = Root(str(output)), rows_of(output)
-    assert len(rows) == len({row["id"] for row in rows}) == count
+    assert len(rows) == len({row["id"] for row in rows}) == count, (
+        len(rows),
+        root.failures()["reason"][:3],
+    )
     assert sorted(root.sizes("images")) == sorted(row["path"] for row in rows)
     for row in rows:
         data = root.read(row["path"])

@@ -78,7 +78,7 @@ class Relay:
 
     def __init__(self, port, target):
         self.target, self.down = target, False
-        self.lose_reply_to, self.lost = None, 0
+        self.lose_reply_to, self.lost, self.drop_uploads = None, 0, False
         self.listener = socket.create_server(("127.0.0.1", port))
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -100,7 +100,7 @@ class Relay:
             while True:
                 source = select.select([client, server], [], [])[0][0]
                 data = source.recv(2**16)
-                if not data or self.down:
+                if not data or self.down or (self.drop_uploads and b" 100 " in data[:16]):
                     return
                 if source is client and self.lose_reply_to and self.lose_reply_to in data:
                     doomed, self.lose_reply_to = True, None

@@ -9,17 +9,24 @@ from manifests.root import unique_name
 from pipeline.errors import Refused
 from pipeline.models import MethodName
 from pipeline.sources import located, refusing
+from pipeline.stylize.actor import use_huge_pages
 
 
 def run_suite(
-    suite: str, method: MethodName, qualities: Sequence[str], output: str | None, pictures: int
+    suite: str,
+    method: MethodName,
+    qualities: Sequence[str],
+    output: str | None,
+    pictures: int,
+    rounds: int,
 ) -> None:
+    use_huge_pages()  # for the plain loop too
     qualities = qualities or ("exact", "full", "draft")
     with _scratch(output and located("--output", output)) as folder:
         if suite == "speed":
             from pipeline.bench.speed import measure_speed
 
-            measure_speed(folder, method, qualities)
+            measure_speed(folder, method, qualities, rounds)
         elif suite == "sizes":
             from pipeline.bench.sizes import measure_sizes
 

@@ -3,7 +3,9 @@
 import importlib.util
 import os
 import time
+import timeit
 from collections.abc import Callable, Sequence
+from functools import partial
 from statistics import fmean, median
 
 import torch
@@ -25,21 +27,17 @@ from pipeline.train.recipe import NETWORKS
 from styleops.decoder import Decoder
 from styleops.layers import fold_upsampling
 
-ROUNDS = 3
-
 
 def _seconds(action: Callable[[], object]) -> float:
     """The median of a few calls, after one to warm up. The action must wait for its device."""
-    times = []
-    for _ in range(1 + ROUNDS):
-        started = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - started)
-    return median(times[1:])
+    return median(timeit.repeat(action, number=1, repeat=3)[1:])
 
 
-def measure_speed(folder: str, method: models.MethodName, qualities: Sequence[str]) -> None:
+def measure_speed(
+    folder: str, method: models.MethodName, qualities: Sequence[str], rounds: int
+) -> None:
     device = networks.default_device()
+    torch.set_num_threads(os.cpu_count() or 1)
     on_ray = importlib.util.find_spec("ray") is not None
     workers = (torch.cuda.device_count() or os.cpu_count() or 1) if on_ray else 1
     name = (
@@ -49,7 +47,7 @@ def measure_speed(folder: str, method: models.MethodName, qualities: Sequence[st
     )
     crew = f"{workers} Ray workers" if on_ray else "without Ray"
     say(f"{method} at 512 px on {name}, {os.cpu_count()} cores, {crew}")
-    plain = _plain_seconds(method, device)
+    plain = _plain_loop(method, device)
     # A GPU needs far more work to be timed at all.
     scale = workers * (32 if device.type == "cuda" else 1)
     loads = {
@@ -68,6 +66,7 @@ def measure_speed(folder: str, method: models.MethodName, qualities: Sequence[st
             {load: Spec.model_validate(settings | keys) for load, keys in loads.items()},
             plain,
             workers if on_ray else 0,
+            rounds,
         )
     terminal.table(rows)
     if "full" in qualities:
@@ -75,24 +74,25 @@ def measure_speed(folder: str, method: models.MethodName, qualities: Sequence[st
         _describe_device(method, device, rate / (workers if device.type == "cuda" else 1))
 
 
-def _plain_seconds(method: str, device: torch.device) -> float:
+def _plain_loop(method: str, device: torch.device) -> Callable[[], float]:
+    """Gives what times one picture of it."""
     model = models.with_encoder(models.read_decoder(models.shipped(method)))
-    plain, pair = (
+    plain, mirrored, card = (
         Plain(model, method, device),
-        (workloads.texture(512, 0), workloads.texture(512, 1)),
+        Plain(model, method, device),
+        model.decoder.card,
     )
-    seconds = _seconds(lambda: plain(*pair))
-    card = model.decoder.card
-    plain.decoder = Decoder(card.channels, NETWORKS["mirror"][card.stride], skips=False).to(device)
-    say(
-        f"Plain loop: {1000 * seconds:,.0f} ms a picture, which the ratios below are against "
-        f"({1000 * _seconds(lambda: plain(*pair)):,.0f} ms with the papers' larger decoder)"
+    mirrored.decoder = Decoder(card.channels, NETWORKS["mirror"][card.stride], skips=False).to(
+        device
     )
-    return seconds
+    pair = (workloads.texture(512, 0), workloads.texture(512, 1))
+    ours, theirs = (1000 * _seconds(partial(loop, *pair)) for loop in (plain, mirrored))
+    say(f"Plain loop: {ours:,.0f} ms a picture; with the papers' larger decoder, {theirs:,.0f} ms")
+    return lambda: min(timeit.repeat(partial(plain, *pair), number=1, repeat=2))
 
 
 def _measure_quality(
-    loads: dict[str, Spec], plain: float, ray_workers: int
+    loads: dict[str, Spec], plain: Callable[[], float], ray_workers: int, rounds: int
 ) -> list[dict[str, str]]:
     started, first = time.perf_counter(), SpecPlan(next(iter(loads.values())))
     root, model = first.root, models.with_encoder(first.decoder)
@@ -106,8 +106,9 @@ def _measure_quality(
     )
     start_up, rows = time.perf_counter() - started, []
     for load, spec in loads.items():
-        whole, bare = [], []
-        for round_ in range(ROUNDS):
+        whole, bare, baseline = [], [], []
+        for round_ in range(rounds):
+            baseline.append(plain())  # in every round, since a shared machine's speed drifts
             crew.ask("forget")
             started, ledger = time.perf_counter(), Ledger(root, job.run)
             # Another JPEG quality gives new ids, so each round writes new files.
@@ -125,7 +126,8 @@ def _measure_quality(
             "arithmetic": str(Arithmetic.fastest(spec.quality, networks.default_device())),
             "ms a picture": f"{1000 * seconds:.1f}",
             "pictures/s": f"{1 / seconds:.2f}",
-            "against plain": f"{plain / seconds:.1f}x",
+            "plain, ms": f"{1000 * median(baseline):,.0f}",
+            "against plain": f"{median(baseline) / seconds:.1f}x",
             "over bare renderer": f"{seconds / median(bare) - 1:+.0%}",
             "worker peak": f"{max(crew.ask('peak_memory')) / 1e9:.1f} GB",
             "start-up": f"{start_up:.1f} s",

@@ -4,6 +4,7 @@ import contextlib
 import json
 import math
 import re
+import threading
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -23,6 +24,10 @@ THUMBNAIL_SIDE = 320
 # Inputs are also shown large, beside a result, unless there are very many.
 INPUT_SIDE = 1024
 MAX_LARGE_INPUTS = 1000
+LARGE_PIXELS = 8_000_000
+
+_UNCROPPED = Look()
+_one_large_image = threading.Lock()
 
 
 class Entry(NamedTuple):
@@ -98,10 +103,10 @@ def make_thumbnails(root: Root, pictures: Sequence[Entry]) -> None:
 
     def of_input(file: Input, look: Look) -> Picture:
         framing = Framing(look.size, look.crop) if look.crop else Framing(side, enlarge=False)
-        return images.decode(file.uri, read_unchanged(file), framing)
+        return _shrunk(file.uri, read_unchanged(file), framing)
 
     def of_result(path: str) -> Picture:
-        return images.decode(path, root.read(path), Framing(THUMBNAIL_SIDE, enlarge=False))
+        return _shrunk(path, root.read(path), Framing(THUMBNAIL_SIDE, enlarge=False))
 
     makers = {path: partial(of_input, *source) for path, source in inputs.items()}
     makers |= {entry.thumbnail: partial(of_result, entry.path) for entry in pictures}
@@ -117,4 +122,7 @@ def make_thumbnails(root: Root, pictures: Sequence[Entry]) -> None:
     in_threads(make, list(makers.keys() - root.sizes(THUMBNAILS).keys()))
 
 
-_UNCROPPED = Look()
+def _shrunk(uri: str, data: bytes, framing: Framing) -> Picture:
+    large = math.prod(images.size_of(data)) > LARGE_PIXELS
+    with _one_large_image if large else contextlib.nullcontext():
+        return images.decode(uri, data, framing)

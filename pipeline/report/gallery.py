@@ -22,8 +22,7 @@ MAX_FAILURES_LISTED = 5_000
 _SOURCES = Path(__file__).parent / "page"
 
 
-def write_gallery(root: Root) -> int:
-    """Gives the number of contact sheets written with it."""
+def write_gallery(root: Root) -> None:
     uri = f"{root.uri}/{PAGE}"
     if storage.find(uri) and SIGNATURE not in root.read(PAGE):
         raise Refused(f"{uri} is not a stylegrid gallery, and would be overwritten. Move it.")
@@ -34,7 +33,8 @@ def write_gallery(root: Root) -> int:
     pictures = entries(root)
     make_thumbnails(root, pictures)
     storage.patiently(storage.replace, uri, page(root, pictures).encode())
-    return write_sheets(root, pictures) if count <= MAX_PICTURES_WITH_SHEETS else 0
+    if count <= MAX_PICTURES_WITH_SHEETS:
+        write_sheets(root, pictures)
 
 
 def page(root: Root, pictures: Sequence[Entry]) -> str:

@@ -17,10 +17,11 @@ from pipeline.stylize.naming import pair_stem
 
 MAX_CELLS = 400
 LOOSE_COLUMNS = 6
+SIGNATURE = "stylegrid contact sheet"
 
 
-def write_sheets(root: Root, entries: Sequence[Entry]) -> int:
-    """Needs the thumbnails. Gives the number of sheets."""
+def write_sheets(root: Root, entries: Sequence[Entry]) -> None:
+    """Needs the thumbnails. Our sheets of pictures that are gone are removed."""
     pairs: dict[str, list[Entry]] = {}
     for entry in entries:
         inputs = [(file.name, file.digest) for file in entry.cast.inputs]
@@ -28,9 +29,11 @@ def write_sheets(root: Root, entries: Sequence[Entry]) -> int:
         pairs.setdefault(f"sheets/{pair_stem(entry.cast)}__{key}.jpg", []).append(entry)
     wanted = {path: some for path, some in pairs.items() if 1 < len(some) <= MAX_CELLS}
     for path, some in wanted.items():
-        data = images.encode(images.Picture(_contact_sheet(root, some)), "JPEG", 92)
+        data = images.encode(images.Picture(_contact_sheet(root, some)), "JPEG", 92, SIGNATURE)
         storage.patiently(storage.replace, f"{root.uri}/{path}", data)
-    return len(wanted)
+    for path in root.sizes("sheets").keys() - wanted.keys():
+        if images.description_of(root.read(path)) == SIGNATURE:
+            storage.patiently(storage.remove, f"{root.uri}/{path}")
 
 
 def _contact_sheet(root: Root, entries: Sequence[Entry]) -> Image.Image:

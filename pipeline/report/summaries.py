@@ -48,7 +48,7 @@ def _rough_bytes(plan: Plan, task: Task) -> float:
     content, look = task.cast.content, plan.look
     try:
         width, height = images.Framing(look.size).size(*images.size_of(read_unchanged(content)))
-    except (BadInput, OSError):
+    except (BadInput, ZeroDivisionError):
         return 0
     kind = images.FORMAT_OF_SUFFIX.get(images.suffix(task.shots[0].path), "")
     return (look.crop**2 if look.crop else width * height) * BYTES_PER_PIXEL.get(kind, 3)

@@ -13,7 +13,7 @@ from manifests.log import Row
 from manifests.root import Root
 from manifests.schema import MANIFEST
 from pipeline.errors import Refused
-from pipeline.sources import refusing
+from pipeline.sources import existing_root
 from pipeline.stylize.grid import MEAN, Point
 from pipeline.stylize.plan import Plan
 from pipeline.stylize.spec import Again, Look, Workforce
@@ -76,8 +76,7 @@ def _same_weights(plan: Plan, row: Row) -> bool:
 
 
 def plans_again(spec: Again) -> list[Plan]:
-    with refusing("root", spec.root):
-        rows = rows_with(Root(spec.root), spec.ids)
+    rows = rows_with(existing_root(spec.root), spec.ids)
     if unknown := set(spec.ids) - {row["id"] for row in rows}:
         raise Refused(
             f"ids: {spec.root} has no picture {min(unknown)}. Copy the id from its gallery."

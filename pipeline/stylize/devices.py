@@ -1,7 +1,9 @@
 """What differs between a CPU and a CUDA device."""
 
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -22,6 +24,11 @@ class Arithmetic(NamedTuple):
             # Whitening would magnify the encoder's rounding, so it stays in float32.
             return cls(torch.float32, torch.bfloat16)
         return cls(torch.float32, torch.float32)
+
+    def enforce(self, device: torch.device) -> None:
+        """cuDNN would run float32 convolutions in the coarser TF32. The switch is global."""
+        if device.type == "cuda" and self.decoder == torch.float32:
+            torch.backends.cudnn.allow_tf32 = False
 
     def __str__(self) -> str:
         return str(self.decoder).removeprefix("torch.")
@@ -74,7 +81,7 @@ def downloads(batches: Iterable[Batch]) -> Iterator[Batch]:
             tuple(part.to("cpu", non_blocking=True) for part in batch),
             torch.cuda.Event(),
         )
-        copied.record()
+        copied.record(torch.cuda.current_stream(batch[0].device))
         yield from (_arrived(*earlier) for earlier in waiting)
         waiting = [(copy, copied)]
     yield from (_arrived(*earlier) for earlier in waiting)
@@ -85,13 +92,19 @@ def _arrived(copy: Batch, copied: torch.cuda.Event) -> Batch:
     return copy
 
 
+@cache
+def _stream_of(device: torch.device, thread: int) -> torch.cuda.Stream:
+    # Kept, because torch's allocator holds its freed memory by stream.
+    return torch.cuda.Stream(device)
+
+
 @contextmanager
 def own_stream(device: torch.device) -> Iterator[None]:
     """So that one thread's copies and decompositions do not stall another's convolutions."""
     if device.type != "cuda":
         yield
         return
-    stream = torch.cuda.Stream(device)
+    stream = _stream_of(device, threading.get_ident())
     with torch.cuda.stream(stream):
         yield
     stream.synchronize()

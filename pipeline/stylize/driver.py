@@ -1,12 +1,16 @@
 """A plan carried out: survey, render what is missing, commit."""
 
+import contextlib
 import os
 import platform
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from importlib import metadata
 from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
 
 from manifests import storage
 from manifests.root import unique_name
@@ -47,7 +51,7 @@ class Result:
 
 
 def look_over(plan: Plan) -> Survey:
-    """Changes nothing. The first look is impatient, so that a wrong address is refused quickly."""
+    """Changes nothing."""
     with refusing("output", plan.root.uri):
         return survey(plan)
 
@@ -89,9 +93,26 @@ def carry_out(
                 f"Cannot write to {root.uri}: {error.strerror or error}. Mend that and run again."
             ) from None
         result.made, result.failed, result.causes = ledger.made, ledger.failed, ledger.causes
-    root.prune_failures(plan.inputs.changed)
+    with contextlib.suppress(Refused, OSError):  # only tidying, which the next run can do
+        root.prune_failures(partial(_obsolete, plan))
     result.seconds = time.monotonic() - started
     return result
+
+
+def _obsolete(plan: Plan, failures: pa.Table) -> list[bool]:
+    """Whether each failure's file has since been mended or removed."""
+    rows = failures.select(["id", "path", "digest"]).to_pylist()
+    pictures = f"{plan.root.uri}/images/"
+    now = plan.inputs.digests_of(
+        "input", (row["path"] for row in rows if not row["path"].startswith(pictures))
+    )
+    # Draws pass over a broken style by its digest, wherever it has moved.
+    in_use = {file.digest for file in plan.files()} if failures["id"].null_count else set()
+    return [
+        now.get(row["path"], "") != row["digest"]
+        and not (row["id"] is None and row["digest"] in in_use)
+        for row in rows
+    ]
 
 
 def _clear(plan: Plan, found: Survey) -> None:
@@ -116,7 +137,8 @@ def _render(
         while found.missing:
             if total == 1 and not cluster.is_given():
                 # Starting Ray would take several times as long as the picture.
-                worker = new_worker(job, model, os.cpu_count() or 1, 1)
+                share = plan.workforce.gpus_per_worker
+                worker = new_worker(job, model, os.cpu_count() or 1, 1 if share is None else share)
                 outcomes: Iterable[Outcome] = [worker.render(list(found.to_do(plan)))]
             else:
                 pool = pool or _open_pool(plan, job, model, actor)

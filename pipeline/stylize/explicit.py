@@ -1,10 +1,11 @@
 """Pairs that a spec names one by one, in its own text or in a list."""
 
 import os
+import posixpath
+import re
 import zlib
 from collections.abc import Iterable, Sequence
 from functools import lru_cache, partial
-from itertools import takewhile
 from typing import Any
 
 import pyarrow as pa
@@ -55,15 +56,10 @@ def listed_pairs(spec: Spec, uri: str, inputs: Inputs) -> tuple[list[Explicit], 
             f"{uri}, row {pairs[0].line}: {pairs[0].content} is not a file, nor is any other "
             "content. Mend the paths; relative ones start at this file's folder."
         )
-    folders = {pair.content.rpartition("/")[0] + "/" for pair in pairs}
-    common = _common_folder(min(folders), max(folders))
-    own = uri.rpartition("/")[0]
-    start = len(own if f"{common}/".startswith(f"{own}/") else common) + 1
-
     sweep = lru_cache(1024)(partial(_sweep_with, spec))
     explicit: dict[tuple[Cast, Numbers], Explicit] = {}
     for pair in pairs:
-        name = pair.content[start:].removeprefix("s3://").lstrip("/")
+        name = _name_from(uri.rpartition("/")[0], pair.content)
         cast = _cast(pair.content, name, pair.styles, pair.mask, pair.outside, digests)
         try:
             entry = (cast, sweep(pair.numbers, len(pair.styles)), pair.extra)
@@ -74,9 +70,12 @@ def listed_pairs(spec: Spec, uri: str, inputs: Inputs) -> tuple[list[Explicit], 
     return _grouped(list(explicit.values())), extra_columns
 
 
-def _common_folder(first: str, last: str) -> str:
-    names = zip(first.split("/")[:-1], last.split("/")[:-1], strict=False)
-    return "/".join(name for name, _ in takewhile(lambda both: both[0] == both[1], names))
+def _name_from(folder: str, uri: str) -> str:
+    """The path from the list's folder, less any steps up. No other row can change it."""
+    if uri.startswith(f"{folder}/"):
+        return uri[len(folder) + 1 :]
+    path, start = (f"/{text.removeprefix('s3://')}" for text in (uri, folder))
+    return re.sub(r"^(\.\./)+", "", posixpath.relpath(path, start))
 
 
 def _sweep_with(spec: Spec, numbers: Numbers, styles: int) -> Sweep:

@@ -17,7 +17,7 @@ WHOLE = "all"  # the one band of a method that has no components
 
 
 class Between(Section):
-    """A value drawn anew for each picture, from the seed and the content's name."""
+    """A value drawn anew for each content, from the seed and the content's name."""
 
     between: tuple[Share, Share]
 

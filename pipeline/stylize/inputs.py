@@ -29,6 +29,8 @@ class Inputs:
     def __init__(self, root: Root) -> None:
         self.root = root
         with sources.refusing("output", root.uri):
+            # One impatient look, so that a wrong address is refused instead of waited for.
+            next(storage.walk(f"{root.uri}/manifest"), None)
             self._known = root.digests()
         self._learnt: list[pa.Table] = []
 
@@ -67,13 +69,6 @@ class Inputs:
 
         files = in_threads(look_up, sorted(set(uris)))
         return dict(zip((file.uri for file in files), self._digests(files), strict=True))
-
-    def changed(self, uris: list[str], digests: list[str]) -> list[bool]:
-        """Whether each file is gone, or no longer has that digest."""
-        now = self.digests_of(
-            "input", (u for u in uris if not u.startswith(f"{self.root.uri}/images/"))
-        )
-        return [now.get(uri, "") != digest for uri, digest in zip(uris, digests, strict=True)]
 
     def remember(self) -> None:
         for table in self._learnt:

@@ -10,8 +10,8 @@ from pipeline.errors import Stopped
 from pipeline.stylize.work import Failure, Outcome
 
 MAX_ROWS_PER_COMMIT = 20_000
-# A run stops once this many files have newly failed, and nine pictures in ten with them.
-HOPELESS_FILES = 20
+# A run stops once this many contents have failed, and nine pictures in ten with them.
+HOPELESS_CONTENTS = 20
 FEW_ENOUGH_TO_FINISH = 100
 
 
@@ -22,8 +22,9 @@ class Ledger:
         self.failed_ids: set[str] = set()
         self.broken_styles: set[str] = set()
         self.causes: dict[str, str] = {}  # by the file at fault
-        self._known_bad = set(root.failures()["path"].to_pylist())
-        self._new_causes: Counter[str] = Counter()
+        # A rerun that only retries the bad files of a good run is not hopeless.
+        self._known_bad = set(root.failures()["path"].to_pylist() if root.manifest.ids else ())
+        self._new_causes: dict[str, str] = {}  # by content
         self._rows: list[Row] = []
         self._failures: list[Row] = []
         self._started = self._committed = time.monotonic()
@@ -45,8 +46,6 @@ class Ledger:
 
     def _add_failure(self, failure: Failure) -> None:
         task, culprit, reason, lasting = failure
-        if culprit.uri not in self.causes and culprit.uri not in self._known_bad:
-            self._new_causes[reason] += 1
         self.causes[culprit.uri] = reason
         row = {"path": culprit.uri, "reason": reason, "digest": culprit.digest}
         row_of_run = {**row, "run": self.run, "time": datetime.now(UTC)}
@@ -55,17 +54,19 @@ class Ledger:
                 self.broken_styles.add(culprit.digest)
                 self._failures.append(row_of_run)
             return
+        if culprit.uri not in self._known_bad:
+            self._new_causes[task.cast.content.uri] = reason
         inputs = {"content": task.cast.content.uri, "styles": [s.uri for s in task.cast.styles]}
         self._failures += ({**row_of_run, **inputs, "id": shot.id} for shot in task.shots)
         self.failed_ids.update(shot.id for shot in task.shots)
 
     def stop_if_hopeless(self, pictures_left: int) -> None:
         if (
-            self._new_causes.total() >= HOPELESS_FILES
+            len(self._new_causes) >= HOPELESS_CONTENTS
             and self.failed > 9 * self.made
             and pictures_left > FEW_ENOUGH_TO_FINISH
         ):
-            reason = self._new_causes.most_common(1)[0][0]
+            reason = Counter(self._new_causes.values()).most_common(1)[0][0]
             example = next(uri for uri, cause in self.causes.items() if cause == reason)
             raise Stopped(
                 f"Stopped early: {self.failed:,} of the first {self.failed + self.made:,} "

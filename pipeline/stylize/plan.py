@@ -39,6 +39,10 @@ class Plan:
     def files(self) -> Iterator[Input]:
         return (file for task in self.fixed for file in task.cast.inputs)
 
+    def content_names(self) -> set[str]:
+        """The contents of which this plan holds every picture."""
+        return set()
+
 
 class SpecPlan(Plan):
     def __init__(self, spec: Spec) -> None:
@@ -73,6 +77,11 @@ class SpecPlan(Plan):
         for cast, sweep, extra in self._pairs:
             yield self._task(cast, sweep)._replace(extra=extra)
 
+    def content_names(self) -> set[str]:
+        return {
+            file.name for file in (*self.contents, *(cast.content for cast, _, _ in self._pairs))
+        }
+
     def _task(self, cast: Cast, sweep: Sweep, tree: str = "", copy: int = 0) -> Task:
         points = sweep.points
         if sweep.drawn:
@@ -84,9 +93,10 @@ class SpecPlan(Plan):
         return Task(cast, self.naming.shots(cast, points, trees, copy), drawn=copy > 0)
 
     def _crossed(self) -> Iterator[Task]:
-        for start in range(0, len(self.styles), STYLES_PER_BLOCK):
+        block = max(1, STYLES_PER_BLOCK // len({point.stroke for point in self.sweep.points}))
+        for start in range(0, len(self.styles), block):
             for content in self.contents:
-                for style in self.styles[start : start + STYLES_PER_BLOCK]:
+                for style in self.styles[start : start + block]:
                     tree = os.path.splitext(style.name)[0] if len(self.styles) > 1 else ""
                     yield self._task(Cast(content, (style,)), self.sweep, tree)
 

@@ -55,6 +55,7 @@ class Renderer:
     ) -> None:
         self.card, self.method = model.decoder.card, METHODS[method]
         self.device, self.arithmetic, self.budget = device, arithmetic, Budget.of(device)
+        arithmetic.enforce(device)
         self.bands = [Band(*span) for span in spans]
         self.on_progress: Callable[[], None] = lambda: None
         trained = networks.Trained.of(model.decoder)

@@ -23,10 +23,20 @@ class Saver:
         self.public_look = {k: v for k, v in look.items() if k not in ("model", "encoder")}
 
     def save(self, task: Task, shot: Shot, picture: images.Picture) -> Row:
-        kind = images.FORMAT_OF_SUFFIX[images.suffix(shot.path)]
-        if self.job.look.layout == "mirror" and not self.job.look.format:
-            kind = picture.kind
-        data = images.encode(picture, kind, self.job.look.jpeg_quality, self._recipe(task, shot))
+        look = self.job.look
+        kind = (
+            picture.kind
+            if look.layout == "mirror" and not look.format
+            else (look.format or "png").upper()
+        )
+        try:
+            data = images.encode(
+                picture, kind, self.job.look.jpeg_quality, self._recipe(task, shot)
+            )
+        except (OSError, ValueError) as error:  # WebP, for one, stops at 16,383 pixels a side
+            raise BadInput(
+                task.cast.content.uri, f"it cannot be saved as {kind}: {error}"
+            ) from None
         if not self.root.create(shot.path, data):
             data = self._settle(shot, data)
         return self.row(task, shot, data, picture.stored_size)

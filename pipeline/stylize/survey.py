@@ -44,19 +44,18 @@ class Survey:
 def survey(plan: Plan) -> Survey:
     result = Survey(plan.root.broken_styles())
     # Rows first, files second: a row then never looks lost because another driver just wrote it.
-    columns = ["id", "path", *INPUT_COLUMNS, *INPUT_COLUMNS.values()]
+    columns = ["id", "path", "content_name", *INPUT_COLUMNS, *INPUT_COLUMNS.values()]
     rows = plan.root.manifest.read(columns)
     if rows:
         files = pa.Table.from_batches(_batches(plan.files()))
         result.stale = paths_by_id(rows.take(outdated(rows, files["uri"], files["digest"])))
-    rows = rows.select(["id", "path"])
+    rows = rows.select(["id", "path", "content_name"])
     present = pc.is_in(rows["path"], pa.array(plan.root.sizes("images"), pa.string()))
     lost = set(rows.filter(pc.invert(present))["id"].to_pylist())
     unmet = set(rows.filter(present)["id"].to_pylist())
     finished = len(unmet)
     met: set[str] = set()
     claims: dict[str, str] = {}
-    in_the_way: list[str] = []
 
     for task in plan.tasks(result.broken_styles):
         before = len(result.missing)
@@ -68,14 +67,16 @@ def survey(plan: Plan) -> Survey:
                 met.add(shot.id)
             elif shot.id not in met:
                 result.missing.add(shot.id)
-                if plan.naming.mirror and rows:
-                    # A lone tree also stands in the way of several.
-                    in_the_way += {shot.path, f"images/{task.cast.content.name}"}
         result.missing_tasks += len(result.missing) > before
 
     result.done, result.lost = finished - len(unmet), lost & result.missing
-    displaced = rows.filter(pc.is_in(rows["path"], pa.array(in_the_way, pa.string())))
-    result.stale |= paths_by_id(displaced)
+    if plan.naming.mirror and (unmet or lost):
+        # A mirror holds one spec's pictures of each content, or loaders would read old trees too.
+        others = rows.filter(pc.is_in(rows["id"], pa.array(unmet | lost, pa.string())))
+        names = plan.content_names()
+        for id_, path, name in zip(*(column.to_pylist() for column in others.columns), strict=True):
+            if name in names or path in claims:
+                result.stale[id_] = path
     result.stale = {
         id_: path for id_, path in result.stale.items() if id_ not in met and id_ not in result.lost
     }

@@ -48,7 +48,6 @@ class Worker:
     def __init__(self, job: Job, model: Model, threads: int, gpu_share: float) -> None:
         device = networks.default_device() if gpu_share else torch.device("cpu")
         torch.set_num_threads(threads)
-        torch.backends.cudnn.allow_tf32 = job.look.quality != "exact"
         arithmetic = devices.Arithmetic.fastest(job.look.quality, device)
         self.look, self.saver = job.look, Saver(job, str(arithmetic))
         self.renderer = Renderer(model, job.look.method, job.spans, device, arithmetic)
@@ -91,7 +90,8 @@ class Worker:
         try:
             outcome.rows.append(saved.result())
         except BadInput as error:
-            culprit = Input(error.uri, "", "")
+            content = task.cast.content
+            culprit = content if error.uri == content.uri else Input(error.uri, "", "")
             outcome.failures.append(Failure(task._replace(shots=[shot]), culprit, error.reason))
         self.saved += 1
         self._step()
@@ -105,9 +105,6 @@ class Worker:
                 yield loading.popleft().result()
             except BadInput as error:
                 outcome.failures += _failures(tasks, error)
-            except MemoryError:
-                reason = "out of memory; shrink the file"
-                outcome.failures += (Failure(task, task.cast.content, reason) for task in tasks)
 
     def load(self, tasks: list[Task]) -> Subject:
         content, _, mask_file, _ = tasks[0].cast
@@ -187,6 +184,7 @@ class Worker:
                     self.renderer, subject.picture.image, subject.mask, self.look.preview_size
                 )
                 try:
+                    styles(shots[0].point.stroke)  # a broken one spares encoding the content
                     for image in canvas.paint(styles, [shot.point for shot in shots], outside):
                         yield subject, task, shots.popleft(), image
                 except BadInput as error:
@@ -213,7 +211,10 @@ class Worker:
 
 
 def _read(file: Input, framing: Framing, max_pixels: int) -> Picture:
-    return images.decode(file.uri, read_unchanged(file), framing, max_pixels)
+    try:
+        return images.decode(file.uri, read_unchanged(file), framing, max_pixels)
+    except MemoryError:
+        raise BadInput(file.uri, "out of memory; shrink the file") from None
 
 
 def _failures(tasks: Sequence[Task], error: BadInput) -> list[Failure]:

@@ -54,7 +54,7 @@ class Crops:
         epoch, place = divmod(number, len(self.members))
         index = _epoch_order(len(self.members), (*self.seed, 0, epoch))[place]
         random = np.random.default_rng((*self.seed, 1, number))
-        for _ in range(TRIES_PER_DRAW):
+        for _ in range(TRIES_PER_DRAW if len(self.members) > 1 else 1):
             member = self.members[index]
             try:
                 return self._cropped(member, random)
@@ -63,7 +63,7 @@ class Crops:
             except (FileNotFoundError, zipfile.BadZipFile, zlib.error) as error:
                 self.skipped[str(member)] = str(error)
             index = random.integers(len(self.members))
-        raise Stopped(f"{TRIES_PER_DRAW} images in a row could not be read, such as {member}.")
+        raise Stopped(f"No image can be read. One is {member}: {self.skipped[str(member)]}.")
 
     def _cropped(self, member: Member, random: np.random.Generator) -> Image.Image:
         picture = images.decode(str(member), member.read(), images.Framing(self.size))

@@ -1,6 +1,7 @@
 """A recipe carried out: in this process if it needs one worker here, else with Ray Train."""
 
 import json
+import math
 import os
 import tempfile
 
@@ -8,7 +9,7 @@ import torch
 
 from manifests import storage
 from manifests.root import unique_name
-from pipeline import cluster, networks
+from pipeline import cluster
 from pipeline.errors import Refused, Stopped
 from pipeline.sources import refusing
 from pipeline.train import checkpoints, loop
@@ -22,6 +23,9 @@ def train(recipe: Recipe) -> str:
     """Gives the decoder's location."""
     output, decoder = recipe.output, f"{recipe.output}/decoder.safetensors"
     cluster.refuse_upload_cache(output)
+    gpus = 0 if recipe.gpu is False else torch.cuda.device_count()
+    if not cluster.is_given() and (gpus or recipe.gpu) and (recipe.workers or 1) > gpus:
+        raise Refused(f"workers: this machine has {gpus} GPUs. Use no more, or set gpu: false.")
     materials, marker = gather(recipe), f"{output}/runs/{unique_name()}.json"
     with refusing("output", output):
         checkpoint = checkpoints.latest(output, materials.card.recipe)
@@ -31,10 +35,10 @@ def train(recipe: Recipe) -> str:
                 return decoder
             raise Refused(f"output: {decoder} would be overwritten. Choose a new output.")
         storage.replace(marker, json.dumps(recipe.model_dump(mode="json"), indent=2).encode())
-    if cluster.is_given() or (recipe.workers or torch.cuda.device_count()) > 1:
+    if cluster.is_given() or (recipe.workers or gpus) > 1:
         _train_on_ray(materials, marker)
     else:
-        loop.train(materials, networks.default_device())
+        loop.train(materials, torch.device("cuda" if gpus else "cpu"))
     return decoder
 
 
@@ -50,6 +54,8 @@ def _train_on_ray(materials: Materials, marker: str) -> None:
     workers = min(recipe.workers or int(on_gpu and resources.get("GPU", 0)) or 1, recipe.batch)
     cores = [node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]]
     threads = 1 if on_gpu else max(1, int(min(max(cores), sum(cores) // workers)))
+    # A private cluster cannot grow, so more workers than cores share them.
+    cpus = min(threads, math.floor(100 * sum(cores) / workers) / 100) if environment else threads
     shared = ray.put(materials)
 
     def work() -> None:
@@ -67,7 +73,7 @@ def _train_on_ray(materials: Materials, marker: str) -> None:
             scaling_config=ray.train.ScalingConfig(
                 num_workers=workers,
                 use_gpu=on_gpu,
-                resources_per_worker={"CPU": threads, "GPU": int(on_gpu)},
+                resources_per_worker={"CPU": cpus, "GPU": int(on_gpu)},
             ),
             run_config=ray.train.RunConfig(
                 name=unique_name(),

@@ -1,5 +1,6 @@
 """What a training run shows as it goes: lines of progress, TensorBoard and preview sheets."""
 
+import contextlib
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -12,6 +13,7 @@ from tensorboardX import SummaryWriter
 
 from manifests import storage
 from pipeline import images, networks
+from pipeline.errors import Stopped
 from pipeline.train.data import Crops
 from pipeline.train.materials import Materials
 from pipeline.train.trainer import Trainer
@@ -25,10 +27,12 @@ class Monitor:
         self.recipe, self.trainer, self.scratch = materials.recipe, trainer, Path(scratch)
         self.board = SummaryWriter(scratch, purge_step=trainer.step + 1)
         side = min(PREVIEW_SIDE, self.recipe.size) // 16 * 16
-        self._held_out = [
-            [Crops(members, side, side, (0,)).draw(number) for number in range(len(members))]
-            for members in materials.held_out
-        ]
+        self._held_out: list[list[Image.Image]] = [[], []]
+        for pair in zip(*materials.held_out, strict=True):
+            with contextlib.suppress(Stopped):  # an unreadable pair is left out
+                crops = [Crops([member], side, side, (0,)).draw(0) for member in pair]
+                for row, crop in zip(self._held_out, crops, strict=True):
+                    row.append(crop)
         self._terms: defaultdict[str, list[float]] = defaultdict(list)
         self._since = (time.monotonic(), trainer.step)
 

@@ -47,3 +47,10 @@ def test_an_outage_is_not_mistaken_for_a_missing_file(bucket, relay):
     relay.down = True
     with pytest.raises(storage.Unavailable):
         storage.find(f"{bucket}/a")
+
+
+def test_an_upload_cut_off_before_its_body_leaves_no_file(bucket, relay):
+    relay.drop_uploads = True
+    with pytest.raises(storage.Unavailable):
+        storage.create(f"{bucket}/a", b"picture", bucket)
+    assert storage.find(f"{bucket}/a") is None

@@ -67,7 +67,7 @@ def test_a_drawn_style_that_crashes_its_worker_is_passed_over(bucket):
 
 def test_out_of_memory_tries_smaller_batches_and_tiles_before_a_failure_row(bucket):
     keys = job(bucket, 0, workers=1)
-    for number, size in enumerate([(200, 200), (200, 200), (300, 300), (50, 37)]):
+    for number, size in enumerate([(240, 240), (240, 240), (330, 330), (50, 37)]):
         storage.replace(f"{keys['content']}/p{number}.png", file_of(photo(number, size)))
     assert run(keys, faulty.ShortOfMemory).causes == {
         f"{keys['content']}/p3.png": "out of memory; set a smaller size"

@@ -83,6 +83,7 @@ def test_sources_patterns_and_filters(place):
     assert names(keys | {"content": f"{folder}/*.png"}) == ["b[1].png"]
     assert names(keys | {"content": f"{folder}/**/*.png"}) == ["b[1].png", "cats/e_mask.png"]
     assert names(keys | {"include": "cats", "exclude": "*_mask.*"}) == ["cats/d.jpg"]
+    assert "cats/d.jpg" in names(keys | {"exclude": "./d.jpg"})
     with pytest.raises(Refused, match="matches no image"):
         tasks(keys | {"content": f"{folder}/*.gif"})
 
@@ -212,6 +213,12 @@ def test_an_ambiguous_pair_list_names_the_cause(tmp_path, text, message):
     (tmp_path / "pairs.csv").write_bytes(text)
     with pytest.raises(Refused, match=message):
         tasks({"pairs": f"{tmp_path}/pairs.csv", "output": output})
+
+
+def test_a_listed_contents_name_does_not_depend_on_the_other_rows(tmp_path):
+    keys = {"pairs": f"{tmp_path}/lists/pairs.csv", "output": job(tmp_path)["output"]}
+    storage.replace(keys["pairs"], b"content,style\n../photos/p0.png,../paintings/s0.png")
+    assert names(keys) == ["photos/p0.png"]
 
 
 def test_parquet_pairs_keep_their_types_and_may_blend(tmp_path):

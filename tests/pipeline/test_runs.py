@@ -75,13 +75,14 @@ def test_a_mirror_has_the_inputs_tree_names_formats_and_layout(place):
         "n01/turned.JPEG": file_of(photo(), "JPEG", exif=exif),
         "n01/truly a png.jpg": file_of(photo(1)),
         "n02/é [1] #2 100%.webp": file_of(photo(2, (3, 2)), "WEBP"),
+        "n02/misnamed.heic": file_of(photo(2), "JPEG"),
         "n02/a.tif": file_of(photo(3), "TIFF"),
         "n02/twin.tif": file_of(photo(3), "TIFF"),
     }
     for name, data in files.items():
         storage.replace(f"{keys['content']}/{name}", data)
     stylegrid.run(keys)
-    assert {row["path"] for row in assert_whole(keys["output"], 5)} == {
+    assert {row["path"] for row in assert_whole(keys["output"], 6)} == {
         f"images/{name}" for name in files
     }
     for name in files:
@@ -109,7 +110,11 @@ def test_a_broken_style_costs_no_content_its_picture(tmp_path):
         ("images/1/", 32, 32),
         ("images/2/", 32, 32),
     }
-    assert stylegrid.run(keys).already_done == 12
+    shutil.move(keys["style"], tmp_path / "moved")
+    keys["style"] = f"{tmp_path}/moved"
+    assert [stylegrid.run(keys).already_done for _ in range(2)] == [12, 12]
+    with pytest.raises(Refused, match="12 finished pictures"):
+        stylegrid.run(keys | {"styles_per_image": 1})
 
 
 @pytest.mark.parametrize("layout", ["grid", "mirror"])

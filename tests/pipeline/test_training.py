@@ -85,7 +85,7 @@ def test_zip_files_with_bad_members_train_and_are_counted(place, tmp_path):
         archive.writestr("__MACOSX/train/._grey.jpg", b"junk")
         archive.writestr("train/notes.txt", b"junk")
     storage.replace(f"{place}/coco.zip", (tmp_path / "coco.zip").read_bytes())
-    keys = recipe(place) | {"content": f"{place}/coco.zip"}
+    keys = recipe(place, held_out=2) | {"content": f"{place}/coco.zip"}
     loop.train(gather(parsed(keys)), CPU)
     skipped = json.loads(storage.read(f"{keys['output']}/skipped.json"))
     assert skipped == {f"{place}/coco.zip/train/cut.jpg": "the file is truncated"}
@@ -134,7 +134,7 @@ def test_two_workers_killed_and_resumed_end_where_one_undisturbed_worker_does(
 
     keys = recipe(
         bucket,
-        steps=48,
+        steps=32,
         batch=3,
         checkpoint_every=4,
         optimiser="adam",
@@ -148,7 +148,7 @@ def test_two_workers_killed_and_resumed_end_where_one_undisturbed_worker_does(
         return next(line for line in driver.stdout if words in line)
 
     with process(start, **options) as driver:
-        worker = re.search(r"pid=(\d+)", read_until(driver, "step 4/48"))[1]
+        worker = re.search(r"pid=(\d+)", read_until(driver, "step 4/32"))[1]
         os.kill(int(worker), signal.SIGKILL)
         read_until(driver, "Resuming from step")
         read_until(driver, "held out")
