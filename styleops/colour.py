@@ -1,10 +1,10 @@
 """Colour at the level of pixels. Pixels are (B, 3, H, W) sRGB from 0 to 1."""
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from styleops.constants import constant
+from styleops.cwft import variance_shares
 from styleops.statistics import Components, mix_channels
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
@@ -32,12 +32,21 @@ def blurred(pixels: Tensor) -> Tensor:
     return F.interpolate(F.avg_pool2d(pixels, 4), scale_factor=4, mode="bilinear")
 
 
-def recoloured(pixels: Tensor, own: Components, style: Components) -> Tensor:
-    """Centred pixels with the style's colour covariance: equations 6 and 7 on three channels."""
+def whitened(pixels: Tensor, own: Components) -> Tensor:
+    """Equation 6 on the three channels of pixels."""
     whitening = own.matrix((own.scales.square() + SPREAD_RIDGE**2).rsqrt())
-    with torch.autocast(pixels.device.type, enabled=False):
-        transfer = style.matrix(style.scales) @ whitening
-    return mix_channels(transfer, pixels - own.mean[..., None, None])
+    return mix_channels(whitening, pixels - own.mean[..., None, None])
+
+
+def shares_within(colours: Components, start: Tensor | float, stop: Tensor | float) -> Tensor:
+    """How much of each of three colour components lies in a stretch of the cumulative variance.
+
+    This gives a band of features its part of the colours. The leading bands get light and shade,
+    as a rule, and the later ones the hues. `start` and `stop` are (B, 1) or numbers.
+    """
+    widths = variance_shares(colours)
+    before = widths.cumsum(1) - widths
+    return ((stop - before) / widths).clamp(0, 1) - ((start - before) / widths).clamp(0, 1)
 
 
 def with_colours_of(content: Tensor, picture: Tensor, amount: Tensor) -> Tensor:

@@ -46,7 +46,7 @@ class Decoder(nn.Module):
     def enter(self, features: Tensor, tint: Tensor) -> Tensor:
         """The first layer, which is linear, so a grid can share it. `tint` is guide less grey."""
         dtype = self.entry_bias.dtype
-        entered = self.entry((features * FEATURE_SCALE).to(dtype))
+        entered = self.entry(features.to(dtype)) * FEATURE_SCALE
         if self.skips:
             skip = self.skips[str(self.stride)]
             seen = normalised(tint + neutral(tint)).to(dtype)

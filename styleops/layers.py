@@ -12,7 +12,7 @@ from styleops.winograd import WinogradConv
 
 Network = TypeVar("Network", bound=nn.Module)
 
-# Below this many channels, Winograd's transforms cost more than they save.
+# Below this many channels in and out, Winograd's transforms cost more than they save.
 WINOGRAD_CHANNELS = 64
 
 
@@ -66,6 +66,6 @@ def tuned(network: Network, device: torch.device, dtype: torch.dtype = torch.flo
     fold_upsampling(network)
     if device.type == "cpu" and dtype == torch.float32:
         for name, layer in list(network.named_modules()):
-            if type(layer) is Conv and min(layer.weight.shape[:2]) >= WINOGRAD_CHANNELS:
+            if type(layer) is Conv and layer.weight.shape[:2].numel() >= WINOGRAD_CHANNELS**2:
                 network.set_submodule(name, WinogradConv(layer))
     return network

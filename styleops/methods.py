@@ -27,7 +27,9 @@ TIE_SHARE_OF_RANGE = 1e-4
 @dataclass(frozen=True)
 class Part:
     features: Tensor  # (B, C, H, W), centred
-    variance_share: Tensor | float
+    # Its stretch of the style's cumulative variance.
+    start: Tensor | float = 0.0
+    stop: Tensor | float = 1.0
 
 
 class Method(Protocol):
@@ -47,18 +49,23 @@ class Cwft:
         content = Components.of(sample.relu())
         return content.mean, cwft.whitening(content)
 
-    def prepare(self, features: Tensor, measured: tuple[Tensor, Tensor]) -> Tensor:
+    def prepare(self, features: Tensor, measured: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
         mean, whitening = measured
-        return mix_channels(whitening, features.relu().sub_(mean[..., None, None]))
+        return features.relu().sub_(mean[..., None, None]), whitening
 
     def split(
-        self, prepared: Tensor, style: Components, bands: Sequence[Band]
+        self, prepared: tuple[Tensor, Tensor], style: Components, bands: Sequence[Band]
     ) -> tuple[Tensor, list[Part]]:
-        parts = []
+        centred, whitening = prepared
+        parts, shares = [], cwft.variance_shares(style)
         for band in bands:
             members = cwft.membership(style, band)
-            share = (members * cwft.variance_shares(style)).sum(1).view(-1, 1, 1, 1)
-            parts.append(Part(mix_channels(cwft.colouring(style, members), prepared), share))
+            earlier = cwft.membership(style, Band(0, band.start, band.by_variance))
+            start, width = ((held * shares).sum(1, keepdim=True) for held in (earlier, members))
+            # One pass over the features both whitens and colours them.
+            matrix = cwft.colouring(style, members).double() @ whitening.double()
+            features = mix_channels(matrix, centred)
+            parts.append(Part(features, start, start + width))
         return style.mean, parts
 
 
@@ -74,7 +81,7 @@ class Adain:
     def split(
         self, prepared: Tensor, style: Moments, bands: Sequence[Band]
     ) -> tuple[Tensor, list[Part]]:
-        return style.mean, [Part(prepared * style.deviation[..., None, None], 1.0)]
+        return style.mean, [Part(prepared * style.deviation[..., None, None])]
 
 
 class Projection:
@@ -93,7 +100,7 @@ class Projection:
         self, prepared: projection.Ranks, style: Tensor, bands: Sequence[Band]
     ) -> tuple[Tensor, list[Part]]:
         mean = style.mean(2)
-        return mean, [Part(projection.project(prepared, style - mean[..., None]), 1.0)]
+        return mean, [Part(projection.project(prepared, style - mean[..., None]))]
 
 
 METHODS: dict[str, Method] = {"cwft": Cwft(), "adain": Adain(), "projection": Projection()}

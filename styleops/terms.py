@@ -11,10 +11,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from styleops.colour import neutral, recoloured
-from styleops.cwft import Band
+from styleops.colour import neutral, shares_within, whitened
+from styleops.cwft import Band, colouring
 from styleops.methods import Method
-from styleops.statistics import Components
+from styleops.statistics import Components, mix_channels
 
 WHOLE = (Band(0, 1),)
 
@@ -34,11 +34,16 @@ class Content:
     pixels: Tensor
     features: Tensor
     prepared: Any
-    colours: Components
+    white_pixels: Tensor
 
     @classmethod
     def of(cls, method: Method, pixels: Tensor, features: Tensor, whole: Summary) -> "Content":
-        return cls(pixels, features, method.prepare(features, whole.features), whole.colours)
+        return cls(
+            pixels,
+            features,
+            method.prepare(features, whole.features),
+            whitened(pixels, whole.colours),
+        )
 
 
 @dataclass(frozen=True)
@@ -54,10 +59,11 @@ class Terms:
         features, guides = [content.features.relu()], [content.pixels - grey]
         for style in styles:
             mean, parts = method.split(content.prepared, style.features, bands)
-            spread = recoloured(content.pixels, content.colours, style.colours)
             features += [mean[..., None, None], *(part.features for part in parts)]
             guides.append(style.colours.mean[..., None, None] - grey)
-            guides += [part.variance_share * spread for part in parts]
+            for part in parts:
+                beta = shares_within(style.colours, part.start, part.stop)
+                guides.append(mix_channels(colouring(style.colours, beta), content.white_pixels))
         return cls(features, guides)
 
     def guide(self, weights: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ It needs a quarter of the multiplications, and all three steps are matrix produc
 that halves the time of a wide float32 layer, at a relative error of about 3e-6.
 """
 
+import math
 from typing import Any
 
 import torch
@@ -36,6 +37,8 @@ OUTPUT_TRANSFORM = (
 BIAS_SLOT = 7
 # Few enough that the intermediate products stay in cache.
 BLOCKS_AT_ONCE = 128
+# Slots a power of two apart would compete for the same cache lines, and double the time.
+SKEW = 16
 
 
 def transformed(weight: Tensor) -> Tensor:
@@ -57,15 +60,28 @@ def convolve(padded: Tensor, kernel: Tensor, bias: Tensor | None = None) -> Tens
 
     strips = padded.permute(0, 2, 3, 1).flatten(2).unfold(1, 6, 4).mT
     result = padded.new_empty(batch, rows, 4, columns, 4, outputs)
-    step = max(1, BLOCKS_AT_ONCE // (batch * columns))
-    for row in range(0, rows, step):
+    step = math.ceil(rows / math.ceil(rows * batch * columns / BLOCKS_AT_ONCE))
+    blocks = batch * step * columns
+    gathered, ready, products, done = (
+        padded.new_zeros(count, blocks * depth + SKEW)
+        for count, depth in ((36, channels), (36, channels), (36, outputs), (16, outputs))
+    )
+
+    def slots(buffer: Tensor, *shape: int) -> Tensor:
+        return buffer[:, :-SKEW].view(*shape, -1)
+
+    for row in (*range(0, rows - step, step), rows - step):
         down = (into @ strips[:, row : row + step]).unflatten(3, (-1, channels))
-        blocks = into @ down.unfold(3, 6, 4).permute(5, 2, 0, 1, 3, 4).reshape(6, -1)
-        products = blocks.view(36, -1, channels) @ kernel
+        across = down.unfold(3, 6, 4).permute(5, 2, 0, 1, 3, 4)
+        slots(gathered, 6, 6, batch, step, columns).copy_(across)
+        torch.mm(into, gathered.view(6, -1), out=ready.view(6, -1))
+        torch.bmm(slots(ready, 36, blocks), kernel, out=slots(products, 36, blocks))
         if bias is not None:
-            products[BIAS_SLOT] += bias
-        done = (back @ products.view(36, -1)).view(4, 4, batch, -1, columns, outputs)
-        result[:, row : row + step] = done.permute(2, 3, 1, 4, 0, 5)
+            slots(products, 36, blocks)[BIAS_SLOT] += bias
+        torch.mm(back, products, out=done)
+        result[:, row : row + step] = slots(done, 4, 4, batch, step, columns).permute(
+            2, 3, 1, 4, 0, 5
+        )
     return result.view(batch, rows * 4, columns * 4, -1)[:, :height, :width].permute(0, 3, 1, 2)
 
 

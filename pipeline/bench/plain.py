@@ -10,8 +10,8 @@ from torch import Tensor
 from pipeline import networks
 from pipeline.models import Model
 from styleops import adain, cwft, style_projection
-from styleops.colour import recoloured
-from styleops.statistics import Components
+from styleops.colour import shares_within, whitened
+from styleops.statistics import Components, mix_channels
 
 
 class Plain:
@@ -34,23 +34,22 @@ class Plain:
             for x in (content, style)
         )
         ours, theirs = self.vgg(photo), self.vgg(painting).relu()
-        strength: Tensor | float = 1.0
-        if self.method == "cwft":
-            target = Components.of(theirs.flatten(2))
-            moved = cwft.transform_to(ours.relu(), target, beta)
-            strength = (
-                cwft.variance_shares(target) * torch.as_tensor(beta, device=self.device)
-            ).sum()
-        else:
-            moved = (
-                adain(ours.relu(), theirs)
-                if self.method == "adain"
-                else style_projection(ours, theirs)
-            )
         stride = self.decoder.stride
         own, palette = (
             Components.of(x[..., ::stride, ::stride].flatten(2)) for x in (photo, painting)
         )
-        guide = strength * recoloured(photo, own, palette) + palette.mean[..., None, None]
+        colour_beta = torch.ones_like(palette.scales)
+        if self.method == "cwft":
+            target = Components.of(theirs.flatten(2))
+            moved = cwft.transform_to(ours.relu(), target, beta)
+            widths = cwft.variance_shares(target).T
+            by_component = shares_within(palette, widths.cumsum(0) - widths, widths.cumsum(0))
+            colour_beta = (torch.as_tensor(beta, device=self.device) * by_component.T).sum(1)[None]
+        elif self.method == "adain":
+            moved = adain(ours.relu(), theirs)
+        else:
+            moved = style_projection(ours, theirs)
+        guide = mix_channels(cwft.colouring(palette, colour_beta), whitened(photo, own))
+        guide += palette.mean[..., None, None]
         pixels = self.decoder(ours.relu().lerp(moved, alpha), photo.lerp(guide, alpha), alpha)
         return networks.images_of(pixels)[0]

@@ -21,7 +21,7 @@ from styleops.cwft import Band
 from styleops.layers import tuned
 from styleops.methods import METHODS
 from styleops.statistics import Components
-from styleops.terms import Content, Summary, Terms, term_weights, weighted_sum
+from styleops.terms import WHOLE, Content, Summary, Terms, term_weights, weighted_sum
 
 LEAST_SIDE = 32
 # Past this many values, an image's statistics come from an even sample of its positions.
@@ -151,11 +151,12 @@ class Renderer:
         self, content: Content, styles: Sequence[Summary], points: Sequence[Point]
     ) -> Iterator[tuple[Tensor, Tensor]]:
         """Batches of bytes on the device, each with whether its pixels were finite."""
-        terms = Terms.of(self.method, content, styles, self.bands)
-        table = [[point.alpha, point.keep_colour, *self._weights(point)] for point in points]
+        bands, weighed = self._bands_for(points)
+        terms = Terms.of(self.method, content, styles, bands)
+        table = [[p.alpha, p.keep_colour, *term_weights(p.alpha, p.beta, p.mix)] for p in weighed]
         numbers = upload(torch.tensor(table), self.device)
         contents, _, height, width = content.pixels.shape
-        shared = contents == 1 and len(points) > 1 + len(styles) * len(self.bands)
+        shared = contents == 1 and len(points) > 1 + len(styles) * len(bands)
         entered = list(map(self._enter, terms.features, terms.guides)) if shared else []
         at_once = max(contents, self.budget.batch // (height * width), 1)
         for first in range(0, len(points), at_once):
@@ -175,11 +176,20 @@ class Renderer:
             yield networks.to_levels(pixels), pixels.sum().isfinite()
             self.on_progress()
 
-    def _weights(self, point: Point) -> list[float]:
-        """Components in no band keep beta 1, and are mixed as the mean is."""
-        gaps = len(self.bands) + 1 - len(point.beta)
-        mix = [(*shares, *[shares[0]] * gaps) for shares in point.mix]
-        return term_weights(point.alpha, (*point.beta, *[1.0] * gaps), mix)
+    def _bands_for(self, points: Sequence[Point]) -> tuple[Sequence[Band], list[Point]]:
+        """The bands that these points need, and the points with a beta and a mix for each."""
+        # Components in no named band keep beta 1, and are mixed as the mean is.
+        gaps = len(self.bands) + 1 - len(points[0].beta)
+        rows = [
+            [(*p.beta, *[1.0] * gaps), *((*mix, *[mix[0]] * gaps) for mix in p.mix)] for p in points
+        ]
+        alike = all(len(set(row[1:])) == 1 for point in rows for row in point)
+        kept = slice(2 if alike else None)
+        weighed = [
+            point._replace(beta=beta[kept], mix=tuple(mix[kept] for mix in mixes))
+            for point, (beta, *mixes) in zip(points, rows, strict=True)
+        ]
+        return WHOLE if alike else self.bands, weighed
 
     def _enter(self, features: Tensor, tint: Tensor) -> Tensor:
         if features.shape[2] > 1:
