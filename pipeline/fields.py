@@ -27,6 +27,8 @@ class Section(BaseModel):
 
 def locate(text: str, folder: str) -> str:
     """An absolute path or s3:// URI. Relative paths start at `folder`."""
+    if "\0" in text:
+        raise ValueError("a path cannot hold a NUL character")
     scheme, marked, rest = text.removeprefix("file://").partition("://")
     if not marked:
         path = os.path.expanduser(scheme)

@@ -14,9 +14,9 @@ class Faulty(Actor):
 
     def start(self, job, *settings):
         super().start(job, *settings)
-        from pipeline.stylize import worker
+        from pipeline.stylize import loading
 
-        read = worker.read_unchanged
+        read = loading.read_unchanged
         scratch = Path(os.environ["HOME"])
 
         def read_with_faults(file):
@@ -30,7 +30,7 @@ class Faulty(Actor):
                 os.kill(os.getpid(), signal.SIGSTOP)
             return read(file)
 
-        worker.read_unchanged = read_with_faults
+        loading.read_unchanged = read_with_faults
 
 
 class ShortOfMemory(Actor):

@@ -1,6 +1,7 @@
 """Workers under measurement: Ray actors, or one in this process where Ray is not installed."""
 
 import itertools
+import math
 import resource
 import sys
 import time
@@ -23,15 +24,17 @@ def peak_memory() -> int:
 
 class MeasuredActor(Actor):
     def forget(self) -> None:
-        self.worker.style.cache_clear()
+        self.worker.studio.style.cache_clear()
 
     def bare_seconds(self, tasks: Sequence[Task]) -> float:
         """The renderer alone: contents already loaded, and nothing encoded or written."""
+        from pipeline.stylize.loading import load
+
         groups = itertools.groupby(tasks, lambda task: task.cast.content)
-        subjects = [self.worker.load(list(group)) for _, group in groups]
+        subjects = [load(self.worker.look, list(group)) for _, group in groups]
         started = time.perf_counter()
-        for batch in self.worker.batches(subjects):
-            for _ in self.worker.paint(batch, Outcome()):
+        for batch in self.worker.studio.batches(subjects):
+            for _ in self.worker.studio.paint(batch, Outcome()):
                 pass
         return time.perf_counter() - started
 
@@ -54,19 +57,11 @@ class RayCrew:
         """Of all actors at once. Each gets an equal run of the tasks."""
         import ray
 
-        hands = self.pool.hands
-        shares = [
-            []
-            if tasks is None
-            else [tasks[len(tasks) * i // len(hands) : len(tasks) * (i + 1) // len(hands)]]
-            for i in range(len(hands))
-        ]
-        return ray.get(
-            [
-                getattr(hand.actor, method).remote(*share)
-                for hand, share in zip(hands, shares, strict=True)
-            ]
-        )
+        calls = [getattr(hand.actor, method).remote for hand in self.pool.hands]
+        if tasks is None:
+            return ray.get([call() for call in calls])
+        share = math.ceil(len(tasks) / len(calls))
+        return ray.get([call(tasks[i * share :][:share]) for i, call in enumerate(calls)])
 
     def close(self) -> None:
         self.pool.close()

@@ -27,6 +27,8 @@ from pipeline.train.recipe import NETWORKS
 from styleops.decoder import Decoder
 from styleops.layers import fold_upsampling
 
+HAS_RAY = importlib.util.find_spec("ray") is not None
+
 
 def _seconds(action: Callable[[], object]) -> float:
     """The median of a few calls, after one to warm up. The action must wait for its device."""
@@ -38,14 +40,13 @@ def measure_speed(
 ) -> None:
     device = networks.default_device()
     torch.set_num_threads(os.cpu_count() or 1)
-    on_ray = importlib.util.find_spec("ray") is not None
-    workers = (torch.cuda.device_count() or os.cpu_count() or 1) if on_ray else 1
+    workers = (torch.cuda.device_count() or os.cpu_count() or 1) if HAS_RAY else 1
     name = (
         torch.cuda.get_device_name()
         if device.type == "cuda"
         else torch.cpu.get_capabilities()["cpu_name"]
     )
-    crew = f"{workers} Ray workers" if on_ray else "without Ray"
+    crew = f"{workers} Ray workers" if HAS_RAY else "without Ray"
     say(f"{method} at 512 px on {name}, {os.cpu_count()} cores, {crew}")
     plain = _plain_loop(method, device)
     # A GPU needs far more work to be timed at all.
@@ -65,7 +66,7 @@ def measure_speed(
         rows += _measure_quality(
             {load: Spec.model_validate(settings | keys) for load, keys in loads.items()},
             plain,
-            workers if on_ray else 0,
+            workers if HAS_RAY else 0,
             rounds,
         )
     terminal.table(rows)

@@ -36,7 +36,7 @@ class Actor:
         return self.worker.render(tasks)
 
     def try_style(self, style: Input, stroke: float) -> None:
-        self.worker.style(style, stroke)
+        self.worker.studio.style(style, stroke)
 
     def pulse(self) -> tuple[int, int]:
         """Steps of any work so far, and pictures saved."""

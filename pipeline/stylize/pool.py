@@ -14,7 +14,7 @@ from pipeline.errors import Refused, Stopped
 from pipeline.models import Model
 from pipeline.stylize.actor import Actor
 from pipeline.stylize.spec import Workforce
-from pipeline.stylize.staffing import staffing
+from pipeline.stylize.staffing import Staffing, staffing
 from pipeline.stylize.units import (
     CPU_UNIT_COST,
     ENCODE_COST,
@@ -61,7 +61,8 @@ class Pool:
         self.hands: list[Hand] = []
         self.quarantine = Quarantine()
         self._owners: dict[ray.ObjectRef, Hand] = {}
-        self._failed_starts = 0
+        self._staffing = Staffing(0, 0, 0)
+        self._failed_starts = self._most = self._left = 0
         self._next_round = 0.0
         self._next_complaint = time.monotonic() + QUIET_SECONDS
 
@@ -147,17 +148,19 @@ class Pool:
             return result
         return Outcome()
 
-    def _lose(self, hand: Hand, reason: str) -> None:
+    def _dismiss(self, hand: Hand) -> None:
         ray.kill(hand.actor)
         self.hands.remove(hand)
         self._owners = {call: owner for call, owner in self._owners.items() if owner is not hand}
+
+    def _lose(self, hand: Hand, reason: str) -> None:
+        self._dismiss(hand)
         log.warning("Replacing a worker: %s.", reason)
         for unit in hand.units.values():
             self.quarantine.crashed(unit, len(hand.units) == 1, reason)
         self._failed_starts += not hand.ready
-        if self._failed_starts >= MAX_FAILED_STARTS + self._staffing.workers and not any(
-            h.ready for h in self.hands
-        ):
+        exhausted = self._failed_starts >= MAX_FAILED_STARTS + self._staffing.workers
+        if exhausted and not any(other.ready for other in self.hands):
             raise Stopped(f"Workers cannot start: {reason}.")
 
     def _do_round(self) -> None:
@@ -177,7 +180,12 @@ class Pool:
                 self._owners[hand.pulse] = hand
 
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        self._staffing = count, cpus, gpus = staffing(self.wish, nodes, self._most)
+        count, cpus, gpus = wanted = staffing(self.wish, nodes, self._most)
+        if (cpus, gpus) != (self._staffing.cpus, self._staffing.gpus):
+            # Those still waiting may ask for a kind of node that is gone.
+            for hand in [hand for hand in self.hands if not hand.ready]:
+                self._dismiss(hand)
+        self._staffing = wanted
         for _ in range(count - len(self.hands)):
             # The last thread answers for the pulse.
             options = {"num_cpus": cpus, "num_gpus": gpus, "max_concurrency": UNITS_IN_FLIGHT + 1}

@@ -161,11 +161,7 @@ class Renderer:
         at_once = max(contents, self.budget.batch // (height * width), 1)
         for first in range(0, len(points), at_once):
             rows = numbers[first : first + at_once]
-            alpha, keep_colour, weights = (
-                rows[:, 0, None, None, None],
-                rows[:, 1, None, None, None],
-                rows[:, 2:],
-            )
+            (alpha, keep_colour), weights = rows.T[:2, :, None, None, None], rows[:, 2:]
             guide = terms.guide(weights)
             if shared:
                 pixels = self.decoder.finish(weighted_sum(entered, weights), guide, alpha)

@@ -43,9 +43,9 @@ class Loss(Section):
     """Pulls the picture's features towards the transformed ones."""
     kl_weight: Weight = 0
     """Huang's KL term, at the transform's layer."""
-    smoothness_weight: Weight = 8
+    smoothness_weight: Weight = 32
     """Against grain where the content is flat."""
-    lattice_weight: Weight = 50
+    lattice_weight: Weight = 60
     """Against checkerboards and hatching."""
     teacher_weight: Weight = 40
     """The pixel distance from the teacher's picture, when distilling."""
@@ -99,7 +99,7 @@ class Recipe(Section):
     optimiser: Literal["soap", "adam"] = "soap"
     learning_rate: Annotated[float, Field(gt=0)] = 1e-3
     schedule: Literal["trapezoid", "inverse", "constant"] = "trapezoid"
-    """`trapezoid` warms up and falls to 0 over the last half; `inverse` is 1 / (1 + 5e-5 step)."""
+    """All warm up. `trapezoid` falls to 0 over the last half; `inverse` is 1 / (1 + 5e-5 step)."""
     seed: Annotated[int, Field(ge=0)] = 0
     held_out: Annotated[int, Field(ge=0, le=256)] = 4
     """Pairs kept out of training, for scores and previews."""

@@ -26,9 +26,12 @@ MAX_BAD_STEPS_IN_A_ROW = 20
 
 
 def rate_share(recipe: Recipe, step: int) -> float:
-    if recipe.schedule == "trapezoid":
-        return min(1, (step + 1) / WARM_UP_STEPS, 2 * (1 - step / recipe.steps))
-    return 1 / (1 + 5e-5 * step) if recipe.schedule == "inverse" else 1
+    shares = {
+        "trapezoid": 2 * (1 - step / recipe.steps),
+        "inverse": 1 / (1 + 5e-5 * step),
+        "constant": 1,
+    }
+    return min(1, (step + 1) / WARM_UP_STEPS, shares[recipe.schedule])
 
 
 def batches_of(step: int, reuse: int) -> tuple[int, int]:

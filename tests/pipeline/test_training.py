@@ -56,7 +56,7 @@ def test_every_transform_trains_with_every_style_loss(tmp_path, style):
     ids=str,
 )
 def test_the_loss_falls(tmp_path, keys):
-    keys = recipe(tmp_path, steps=30, schedule="constant", **keys)
+    keys = recipe(tmp_path, steps=30, schedule="constant", learning_rate=0.003, **keys)
     one_pair = {"content": f"{keys['content']}/p0.png", "style": f"{keys['style']}/s0.png"}
     trainer = Trainer(gather(parsed(keys | one_pair)), CPU)
     totals = [trainer.advance()["total"] for _ in range(30)]

@@ -1,0 +1,118 @@
+"""A worker's computing: styles kept described, contents batched, and memory run out of."""
+
+import copy
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+
+from PIL import Image
+
+from pipeline import networks
+from pipeline.errors import BadInput
+from pipeline.stylize import devices, painter
+from pipeline.stylize.loading import Subject, failures_from, read_image
+from pipeline.stylize.renderer import Renderer
+from pipeline.stylize.spec import Look
+from pipeline.stylize.work import STYLES_PER_BLOCK, Failure, Input, Outcome, Shot, Task
+from styleops.terms import Summary
+
+LEAST_TILE_PIXELS = 2**16
+
+Painted = Iterator[tuple[Subject, Task, Shot, Image.Image]]
+
+
+class Studio:
+    def __init__(self, look: Look, renderer: Renderer, budget: devices.Budget) -> None:
+        self.look, self.renderer = look, renderer
+        self.budget = renderer.budget = budget
+        self.style = lru_cache(2 * STYLES_PER_BLOCK)(self._describe)
+
+    def _describe(self, file: Input, stroke: float) -> Summary | BadInput:
+        """Gives the error instead of raising it, so that the cache remembers a broken style too."""
+        try:
+            framing = painter.style_framing(self.look.style_size, stroke)
+            image = read_image(file, framing, painter.MAX_STYLE_PIXELS).image
+            if image.mode == "RGBA" and not image.getbbox():
+                raise BadInput(file.uri, "the style is wholly transparent")
+            with devices.own_stream(self.renderer.device):  # finished before other streams read it
+                return painter.describe(self.renderer, image)
+        except BadInput as error:
+            return copy.copy(error)  # without the traceback, which holds the file's bytes
+
+    def _styles(self, files: Sequence[Input]) -> painter.Styles:
+        def summaries(stroke: float) -> list[Summary]:
+            found = [self.style(file, stroke) for file in files]
+            for error in found:
+                if isinstance(error, BadInput):
+                    raise copy.copy(error)
+            return [summary for summary in found if isinstance(summary, Summary)]
+
+        return summaries
+
+    def batches(self, subjects: Iterable[Subject]) -> Iterator[list[Subject]]:
+        """Plain contents that want one picture each go together if their size and style agree."""
+        waiting: dict[object, list[Subject]] = {}
+        for subject in subjects:
+            image, (task, *others) = subject.picture.image, subject.tasks
+            plain = image.mode == "RGB" and not (subject.mask or self.look.preview_size)
+            room = self.renderer.budget.batch // (image.width * image.height)
+            if not plain or others or len(task.shots) > 1 or room < 2:
+                yield [subject]
+                continue
+            key = (image.size, task.cast.styles, task.shots[0].point.stroke)
+            waiting.setdefault(key, []).append(subject)
+            if len(waiting[key]) >= room:
+                yield waiting.pop(key)
+        yield from waiting.values()
+
+    def paint(self, batch: list[Subject], outcome: Outcome) -> Painted:
+        if len(batch) > 1:
+            tasks = [subject.tasks[0] for subject in batch]
+            shots = [task.shots[0] for task in tasks]
+            try:
+                styles = self._styles(tasks[0].cast.styles)(shots[0].point.stroke)
+                scene = self.renderer.encode(networks.levels_of([s.picture.image for s in batch]))
+                levels = self.renderer.render(scene, styles, [shot.point for shot in shots])
+                yield from zip(batch, tasks, shots, list(painter.as_images(levels)), strict=True)
+                return
+            except Exception as error:  # one by one, they will show which is at fault
+                if devices.is_out_of_memory(error):
+                    self._shrink()
+        for subject in batch:
+            yield from self._paint_alone(subject, outcome)
+
+    def _paint_alone(self, subject: Subject, outcome: Outcome) -> Painted:
+        canvas = None
+        for task in subject.tasks:
+            shots = deque(task.shots)
+            styles = self._styles(task.cast.styles)
+            outside = task.cast.outside and self._styles([task.cast.outside])
+            while shots:
+                canvas = canvas or painter.Canvas(
+                    self.renderer, subject.picture.image, subject.mask, self.look.preview_size
+                )
+                try:
+                    styles(shots[0].point.stroke)  # a broken one spares encoding the content
+                    for image in canvas.paint(styles, [shot.point for shot in shots], outside):
+                        yield subject, task, shots.popleft(), image
+                except BadInput as error:
+                    outcome.failures += failures_from([task._replace(shots=list(shots))], error)
+                    break
+                except Exception as error:
+                    short, canvas = devices.is_out_of_memory(error), None
+                    if short and self._shrink():
+                        continue
+                    if not (short or isinstance(error, FloatingPointError)):
+                        raise
+                    reason = "out of memory; set a smaller size" if short else str(error)
+                    outcome.failures.append(
+                        Failure(task._replace(shots=list(shots)), task.cast.content, reason)
+                    )
+                    break
+
+    def _shrink(self) -> bool:
+        """Halve batches and tiles. At the limit the input is at fault, and they are restored."""
+        smaller = self.renderer.budget.halved()
+        possible = smaller.tile >= LEAST_TILE_PIXELS
+        self.renderer.budget = smaller if possible else self.budget
+        return possible
