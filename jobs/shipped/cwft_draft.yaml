@@ -1,0 +1,17 @@
+#!/usr/bin/env -S stylegrid run
+# The recipe of pipeline/weights/cwft-draft.safetensors.
+kind: train
+content: ../../data/photos
+style: ../../data/paintings
+method: cwft
+network: draft
+teacher: shipped
+loss: {style_weight: 15, teacher_weight: 20}
+steps: 1440
+batch: 2
+crop: 96
+reuse: 6
+learning_rate: 0.002
+checkpoint_every: 720
+held_out: 3
+output: ../../out/shipped/cwft_draft

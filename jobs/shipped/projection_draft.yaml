@@ -1,0 +1,16 @@
+#!/usr/bin/env -S stylegrid run
+# The recipe of pipeline/weights/projection-draft.safetensors.
+kind: train
+content: ../../data/photos
+style: ../../data/paintings
+method: [projection, adain]
+network: draft
+teacher: shipped
+loss: {style_weight: 12, content_weight: 0.6, transform_weight: 2, teacher_weight: 30}
+steps: 480
+batch: 2
+crop: 96
+reuse: 6
+learning_rate: 0.002
+held_out: 3
+output: ../../out/shipped/projection_draft
