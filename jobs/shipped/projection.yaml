@@ -4,12 +4,12 @@ kind: train
 content: ../../data/photos
 style: ../../data/paintings
 method: [projection, adain]
-loss: {style_weight: 10, content_weight: 0.6, transform_weight: 2, kl_weight: 0.01}
-steps: 864
-batch: 2
-crop: 128
+start_from: ../../pipeline/weights/cwft.safetensors  # its later stages fit
+loss: {style_weight: 14, content_weight: 0.4, transform_weight: 2}
+steps: 480
+batch: 3
+crop: 96
 reuse: 6
 learning_rate: 0.001
-checkpoint_every: 432
 held_out: 3
 output: ../../out/shipped/projection

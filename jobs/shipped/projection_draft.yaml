@@ -7,7 +7,7 @@ method: [projection, adain]
 network: draft
 teacher: shipped
 loss: {style_weight: 12, content_weight: 0.6, transform_weight: 2, teacher_weight: 30}
-steps: 480
+steps: 256
 batch: 2
 crop: 96
 reuse: 6
