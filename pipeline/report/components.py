@@ -16,7 +16,7 @@ from pipeline.stylizer import Stylizer, load_image
 from styleops import cwft
 
 SIZE = 384
-# Most of a style's variance lies in its first few components, so the bands widen.
+# The first components hold far more variance each, so the bands widen.
 EDGES = (2, 8, 32, 128)
 SIGNATURE = "stylegrid components"
 

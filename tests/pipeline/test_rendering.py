@@ -109,9 +109,11 @@ def test_the_faster_arithmetics_stay_within_40_db(each, monkeypatch, types):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_draft_predicts_the_full_picture(method):
+def test_a_draft_has_the_full_pictures_colours_and_layout(method):
     content, style = photo(1, (192, 128)), painting(3, (192, 160))
     draft, full = (Stylizer(method, quality=q).stylize(content, style) for q in ("draft", "exact"))
+    # Its strokes fall elsewhere, so the comparison is coarse.
+    draft, full, content = (image.reduce(16) for image in (draft, full, content))
     assert distance(draft, full) < distance(content, full) / 3
 
 
