@@ -1,8 +1,10 @@
 """Keeps Ray and the S3 client on this machine, and shares one server of each among the tests."""
 
+import contextlib
 import os
 import secrets
 import shutil
+import subprocess
 import tempfile
 import uuid
 from pathlib import Path
@@ -100,8 +102,12 @@ def head():
             "RAY_ADDRESS": f"127.0.0.1:{port}",
             "RAY_API_SERVER_ADDRESS": f"http://127.0.0.1:{dashboard}",
         }
+        import ray
+
+        ray.shutdown()  # a driver that loses its head is ended by Ray
         child.terminate()
-        child.wait(60)
+        with contextlib.suppress(subprocess.TimeoutExpired):  # the group is killed next
+            child.wait(30)
 
 
 @pytest.fixture
