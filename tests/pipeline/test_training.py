@@ -134,7 +134,7 @@ def test_two_workers_killed_and_resumed_end_where_one_undisturbed_worker_does(
 
     keys = recipe(
         bucket,
-        steps=32,
+        steps=48,
         batch=3,
         checkpoint_every=4,
         optimiser="adam",
@@ -148,7 +148,7 @@ def test_two_workers_killed_and_resumed_end_where_one_undisturbed_worker_does(
         return next(line for line in driver.stdout if words in line)
 
     with process(start, **options) as driver:
-        worker = re.search(r"pid=(\d+)", read_until(driver, "step 4/32"))[1]
+        worker = re.search(r"pid=(\d+)", read_until(driver, "step 4/48"))[1]
         os.kill(int(worker), signal.SIGKILL)
         read_until(driver, "Resuming from step")
         read_until(driver, "held out")
