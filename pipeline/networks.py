@@ -48,8 +48,9 @@ def default_device() -> torch.device:
 
 
 def to_pixels(levels: Tensor) -> Tensor:
-    """(B, H, W, C) bytes to channels-last (B, C, H, W) floats from 0 to 1."""
-    return levels.permute(0, 3, 1, 2) / 255
+    """(B, H, W, C) bytes to (B, C, H, W) floats from 0 to 1."""
+    # In planes, unlike features: three interleaved channels are too few for vector instructions.
+    return levels.permute(0, 3, 1, 2).contiguous() / 255
 
 
 def to_levels(pixels: Tensor) -> Tensor:

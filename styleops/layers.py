@@ -13,7 +13,7 @@ from styleops.winograd import WinogradConv
 Network = TypeVar("Network", bound=nn.Module)
 
 # Below this many channels in and out, Winograd's transforms cost more than they save.
-WINOGRAD_CHANNELS = 64
+WINOGRAD_CHANNELS = 72
 
 
 class Conv(nn.Conv2d):

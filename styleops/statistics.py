@@ -21,10 +21,12 @@ def mean_and_covariance(sample: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def mix_channels(matrix: Tensor, maps: Tensor) -> Tensor:
-    """Multiply every position of (B, C, H, W) maps by a (B, K, C) matrix."""
+    """Multiply every position of (B, C, H, W) maps by a (B, K, C) matrix, keeping their layout."""
     with torch.autocast(maps.device.type, enabled=False):
+        if maps.is_contiguous():
+            return (matrix.to(maps.dtype) @ maps.flatten(2)).unflatten(2, maps.shape[2:])
         mixed = maps.flatten(2).mT @ matrix.to(maps.dtype).mT
-    return mixed.mT.unflatten(2, maps.shape[2:])
+    return mixed.unflatten(1, maps.shape[2:]).permute(0, 3, 1, 2)
 
 
 @dataclass(frozen=True)

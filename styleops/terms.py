@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from styleops.colour import neutral, shares_within, whitened
@@ -80,7 +79,7 @@ def term_weights(
 def weighted_sum(terms: Sequence[Tensor], weights: Tensor) -> Tensor:
     """One sum per row of (P, terms) weights. The first term has the full size."""
     columns = weights.to(terms[0].dtype).T[..., None, None, None]
-    total = (terms[0] * columns[0]).contiguous(memory_format=torch.channels_last)
+    total = terms[0] * columns[0]
     for term, column in zip(terms[1:], columns[1:], strict=True):
         total.addcmul_(term, column)
     return total

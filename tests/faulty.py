@@ -40,11 +40,14 @@ class ShortOfMemory(Actor):
         super().start(*settings)
         import torch
 
-        def allocate(_, inputs):
-            if inputs[0].numel() > 3 * 310**2 or inputs[0].shape[2] == 40:
-                torch.empty(2**60, dtype=torch.uint8)
+        encode = self.worker.renderer._features
 
-        self.worker.renderer.encoder.register_forward_pre_hook(allocate)
+        def allocate_and_encode(encoder, pixels):
+            if pixels.numel() > 3 * 310**2 or pixels.shape[2] == 40:
+                torch.empty(2**60, dtype=torch.uint8)
+            return encode(encoder, pixels)
+
+        self.worker.renderer._features = allocate_and_encode
 
 
 class FullDisk(Actor):

@@ -18,6 +18,7 @@ from pipeline.stylize.grid import Point, Span
 from pipeline.stylize.tiles import ALIGNMENT, Tile, tiles
 from styleops.colour import with_colours_of
 from styleops.cwft import Band
+from styleops.encoder import Vgg
 from styleops.layers import tuned
 from styleops.methods import METHODS
 from styleops.statistics import Components
@@ -86,13 +87,14 @@ class Renderer:
             upload(levels[:, tile.rows.whole, tile.columns.whole], self.device)
         )
 
-    def _features(self, encoder: torch.nn.Module, pixels: Tensor) -> Tensor:
-        features = encoder(pixels.to(self.arithmetic.encoder)).float()
+    def _features(self, encoder: Vgg, pixels: Tensor) -> Tensor:
+        encode = encoder.in_strips if pixels.is_cpu else encoder
+        features = encode(pixels.to(self.arithmetic.encoder)).float()
         self.on_progress()
         return features
 
     def _survey(
-        self, encoder: torch.nn.Module, levels: Tensor, visible: Tensor | None
+        self, encoder: Vgg, levels: Tensor, visible: Tensor | None
     ) -> tuple[list[Tile], list[Tensor], Tensor, Tensor]:
         """The tiles, their features, and samples of the whole image's features and colours."""
         stride, (batch, height, width, _) = self.card.stride, levels.shape
@@ -107,14 +109,19 @@ class Renderer:
             if len(parts) == 1 or 4 * batch * values <= MAX_KEPT_FEATURE_BYTES:
                 kept.append(features)
             rows, columns = (axis.core_within(stride, every) for axis in tile)
-            both = (features, pixels[..., ::stride, ::stride])
-            sample = torch.cat([maps[..., rows, columns].flatten(2).mT for maps in both], 2)
+            both = [
+                maps[..., rows, columns].flatten(2).mT
+                for maps in (features, pixels[..., ::stride, ::stride])
+            ]
             if counted is not None:
                 inside = counted[tile.rows.low // stride :, tile.columns.low // stride :]
-                sample = sample[:, inside[rows, columns].flatten()]
-            samples.append(sample)
-        joined = torch.cat(samples, 1).mT
-        return parts, kept, joined[:, :-3], joined[:, -3:]
+                both = [sample[:, inside[rows, columns].flatten()] for sample in both]
+            samples.append(both)
+        sample, colours = (
+            (torch.cat(pieces, 1) if len(pieces) > 1 else pieces[0]).mT
+            for pieces in zip(*samples, strict=True)
+        )
+        return parts, kept, sample, colours
 
     def _content(self, scene: Scene, index: int) -> Content:
         pixels = self._pixels(scene.levels, scene.tiles[index])

@@ -9,6 +9,7 @@ from pipeline import models, networks
 from pipeline.train.recipe import NETWORKS
 from styleops.colour import normalised
 from styleops.decoder import Decoder
+from styleops.encoder import Vgg
 from styleops.layers import Conv, UpConv, tuned
 from styleops.winograd import WinogradConv
 
@@ -39,6 +40,16 @@ def test_a_decoder_draws_no_frame_on_a_flat_input(network, stride):
     decoder = Decoder(16, NETWORKS[network][stride], skips=True)
     picture = decoder(torch.ones(1, 16, 6, 7), torch.full((1, 3, 6 * stride, 7 * stride), 0.3), 1)
     torch.testing.assert_close(picture, picture[..., :1, :1].expand_as(picture))
+
+
+@given(st.integers(2, 80), st.sampled_from(["relu3_3", "relu4_1"]))
+def test_strips_give_the_whole_images_features(eighths, layer):
+    torch.manual_seed(eighths)
+    names = [name for name in models.vgg_layers("vgg16") if name <= layer]
+    vgg, pixels = Vgg.narrow(names, [4] * len(names)), torch.rand(2, 3, 8 * eighths, 16)
+    for weight in vgg.parameters():
+        weight.normal_(0, 0.25)
+    torch.testing.assert_close(vgg.in_strips(pixels), vgg(pixels), atol=1e-4, rtol=1e-4)
 
 
 def test_the_encoder_is_torchvisions_vgg16_away_from_the_border():
