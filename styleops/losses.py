@@ -74,6 +74,13 @@ def relative_error(sample: Tensor, content: Tensor) -> Tensor:
     return (sample - content).square().mean((1, 2)) / (content.square().mean((1, 2)) + EPSILON)
 
 
+def unexplained(predicted: Tensor, actual: Tensor) -> Tensor:
+    """The share of the actual features' variance that a prediction misses. Both are pre-ReLU."""
+    # Where a feature should fire and does not, a ReLU would pass no gradient.
+    error = torch.where(actual > 0, predicted - actual, predicted.relu())
+    return error.square().mean((1, 2)) / (actual.relu().var(2).mean(1) + 1)
+
+
 def kl_divergence(sample: Tensor, content: Tensor) -> Tensor:
     """KL(content || sample) of the softmax over channels, averaged over positions."""
     ours, theirs = sample.log_softmax(1), content.log_softmax(1)

@@ -79,7 +79,7 @@ class Monitor:
             for crops, as_style in zip(self._held_out, (False, True), strict=True)
         )
         for method in self.recipe.method:
-            pictures = objective.paint(method, content, style).clamp(0, 1)
+            pictures = objective.paint(method, objective.as_rendered(content), style).clamp(0, 1)
             self._report(
                 f"held_out/{method}",
                 objective.scores(pictures, content, style),

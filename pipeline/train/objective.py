@@ -6,7 +6,7 @@ and every layer on one scale, on which 1 means that nothing has moved.
 
 import random
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
@@ -35,7 +35,6 @@ class Encoded:
     summary: Callable[[str], Summary]  # by method
     samples: Samples  # at the content layers
     gaussians: dict[str, losses.Gaussian]  # at the style layers
-    by_student: "Encoded | None" = None
 
 
 class Setting(NamedTuple):
@@ -91,58 +90,64 @@ class Objective:
     @torch.no_grad()
     def encode(self, pixels: Tensor, as_style: bool) -> Encoded:
         features, samples = self._see(pixels)
-        colours = Components.of(samples["pixels"])
-
-        def summaries(maps: Tensor) -> Callable[[str], Summary]:
-            def summary(name: str) -> Summary:
-                summarise = METHODS[name].describe if as_style else METHODS[name].measure
-                return Summary(summarise(maps.flatten(2)), colours)
-
-            return cache(summary)
-
-        by_student = None
-        if self.trained.student and not as_style:
-            predicted = self.trained.student(pixels)
-            by_student = Encoded(pixels, predicted, summaries(predicted), {}, {})
         kept = set() if as_style else {*self.loss.content_layers, self.layer}
         return Encoded(
             pixels,
             features,
-            summaries(features),
+            _summaries(pixels, features, as_style),
             {name: x for name, x in samples.items() if name in kept},
             {
                 name: losses.Gaussian(x)
                 for name, x in samples.items()
                 if name in self.loss.style_layers
             },
-            by_student,
         )
+
+    def as_rendered(self, content: Encoded) -> Encoded:
+        """The content through the encoder that will render it: the student, if there is one."""
+        if not self.trained.student:
+            return content
+        features = self.trained.student(content.pixels)
+        summaries = _summaries(content.pixels, features.detach(), as_style=False)
+        return replace(content, features=features, summary=summaries)
 
     def paint(
         self, method: str, content: Encoded, style: Encoded, setting: Setting = FULL_STRENGTH
     ) -> Tensor:
-        inputs = transformed(method, content.by_student or content, style, setting)
+        inputs = transformed(method, content, style, setting)
         return self._decode(self.trained, *inputs, setting.alpha)
 
     def terms(self, method: str, content: Encoded, style: Encoded, seed: int) -> dict[str, Tensor]:
         """Each weighted term, as (B,) values."""
-        loss, terms = self.loss, {}
+        loss, terms, rendered = self.loss, {}, self.as_rendered(content)
         if loss.style == "reconstruction":
             # Given only a blur of the pixels, the decoder has to draw the detail from the features.
             wanted = content.features.relu()
             picture = self._decode(self.trained, wanted, blurred(content.pixels), 1.0)
             terms["pixels"] = loss.style_weight * losses.pixel_error(picture, content.pixels)
         else:
-            wanted, guide = transformed(method, content.by_student or content, style, FULL_STRENGTH)
+            wanted, guide = transformed(method, rendered, style, FULL_STRENGTH)
             picture = self._decode(self.trained, wanted, guide, 1.0)
         if not picture.isfinite().all():  # the decompositions below would raise
             return {"style": picture.sum((1, 2, 3))}
 
         clamped = picture.clamp(0, 1)
         if self.teacher:
-            terms["teacher"] = loss.teacher_weight * self._gap(
-                self.teacher, picture, method, content, style, seed
+            # The draft must follow a grid too, so one random point of it is compared as well.
+            elsewhere = Setting.random(method, seed)
+            taught, there = (
+                self._decode(self.teacher, *transformed(method, content, style, at), at.alpha)
+                for at in (FULL_STRENGTH, elsewhere)
             )
+            gaps = losses.pixel_error(picture, taught) + losses.pixel_error(
+                self.paint(method, rendered, style, elsewhere), there
+            )
+            terms["teacher"] = loss.teacher_weight * gaps / 2
+            terms["features"] = loss.feature_weight * losses.unexplained(
+                rendered.features.flatten(2), content.features.flatten(2)
+            )
+            # The student's own features would be a target that it could move.
+            wanted = transformed(method, content, style, FULL_STRENGTH)[0]
         if loss.is_perceptual:
             terms |= self._perceptual(self._see(clamped)[1], wanted.flatten(2), content, style)
         if loss.smoothness_weight:
@@ -164,29 +169,6 @@ class Objective:
         if loss.kl_weight:
             terms["kl"] = loss.kl_weight * losses.kl_divergence(ours, content.samples[self.layer])
         return terms
-
-    def _gap(
-        self,
-        teacher: Trained,
-        picture: Tensor,
-        method: str,
-        content: Encoded,
-        style: Encoded,
-        seed: int,
-    ) -> Tensor:
-        """From the teacher's picture at full strength, and at one random point of a grid."""
-        elsewhere = Setting.random(method, seed)
-        pictures = {
-            FULL_STRENGTH: picture,
-            elsewhere: self.paint(method, content, style, elsewhere),
-        }
-        gaps = [
-            losses.pixel_error(
-                ours, self._decode(teacher, *transformed(method, content, style, at), at.alpha)
-            )
-            for at, ours in pictures.items()
-        ]
-        return torch.stack(gaps).mean(0)
 
     def scores(self, pictures: Tensor, content: Encoded, style: Encoded) -> dict[str, float]:
         """The style and content terms without their weights. Lower is better."""
@@ -215,6 +197,17 @@ class Objective:
             return distance(losses.Gaussian(seen[name]), target) / (start + 1e-3)
 
         return _weighted_mean(share_left, self.loss.style_layers)
+
+
+def _summaries(pixels: Tensor, features: Tensor, as_style: bool) -> Callable[[str], Summary]:
+    colours = Components.of(pixels.flatten(2))
+
+    @cache
+    def summary(method: str) -> Summary:
+        summarise = METHODS[method].describe if as_style else METHODS[method].measure
+        return Summary(summarise(features.flatten(2)), colours)
+
+    return summary
 
 
 def _weighted_mean(value: Callable[[str], Tensor], weights: dict[str, float]) -> Tensor:

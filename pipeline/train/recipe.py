@@ -49,6 +49,8 @@ class Loss(Section):
     """Against checkerboards and hatching."""
     teacher_weight: Weight = 40
     """The pixel distance from the teacher's picture, when distilling."""
+    feature_weight: Weight = 8
+    """How far the small encoder's features are from the VGG's, when distilling."""
 
     @property
     def is_perceptual(self) -> bool:

@@ -53,8 +53,9 @@ class Trainer:
             self._adopt(materials.start)
         self.trained.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         fold_upsampling(self.trained)
+        self.trained.requires_grad_()
         optimiser = Soap if recipe.optimiser == "soap" else torch.optim.Adam
-        self.optimiser = optimiser(self.trained.decoder.parameters(), lr=recipe.learning_rate)
+        self.optimiser = optimiser(self.trained.parameters(), lr=recipe.learning_rate)
 
         teacher = (
             tuned(networks.Trained.of(materials.teacher), device) if materials.teacher else None
@@ -108,7 +109,7 @@ class Trainer:
         total = torch.stack(list(shares.values())).sum()
         total.backward()
         self._add_across_workers([total.detach(), *self._gradients()])
-        norm = torch.nn.utils.clip_grad_norm_(self.trained.decoder.parameters(), 1.0)
+        norm = torch.nn.utils.clip_grad_norm_(self.trained.parameters(), 1.0)
 
         self.optimiser.param_groups[0]["lr"] = recipe.learning_rate * rate_share(recipe, self.step)
         self.step += 1
@@ -122,12 +123,10 @@ class Trainer:
         return {"total": total.item(), **{name: x.mean().item() for name, x in terms.items()}}
 
     def _gradients(self) -> list[Tensor]:
-        for weight in self.trained.decoder.parameters():
+        for weight in self.trained.parameters():
             if weight.grad is None:
                 weight.grad = torch.zeros_like(weight)
-        return [
-            weight.grad for weight in self.trained.decoder.parameters() if weight.grad is not None
-        ]
+        return [weight.grad for weight in self.trained.parameters() if weight.grad is not None]
 
     def _add_across_workers(self, values: list[Tensor]) -> None:
         if _shared():
