@@ -30,11 +30,11 @@ class Root:
     def read(self, path: str) -> bytes:
         return storage.patiently(storage.read, f"{self.uri}/{path}")
 
-    def sizes(self, folder: str) -> dict[str, int]:
-        """The size of every file under a folder, by its path from the root."""
+    def paths(self, folder: str) -> list[str]:
+        """Of every file under a folder, from the root."""
         start = len(self.uri) + 1
         return storage.patiently(
-            lambda: {file.uri[start:]: file.size for file in storage.walk(f"{self.uri}/{folder}")}
+            lambda: [uri[start:] for uri in storage.uris(f"{self.uri}/{folder}")]
         )
 
     def set_aside(self, path: str, batch: str) -> None:
@@ -46,7 +46,7 @@ class Root:
         self.create(f"runs/{run}.json", json.dumps(record, indent=2).encode())
 
     def runs(self) -> list[str]:
-        paths = self.sizes("runs")
+        paths = self.paths("runs")
         return sorted(
             path[len("runs/") : -len(".json")] for path in paths if path.endswith(".json")
         )
@@ -100,7 +100,7 @@ class Root:
 
     def _tables(self, folder: str) -> dict[str, pa.Table]:
         paths = (
-            path for path in self.sizes(folder) if re.fullmatch(rf"{folder}/[\w-]+\.parquet", path)
+            path for path in self.paths(folder) if re.fullmatch(rf"{folder}/[\w-]+\.parquet", path)
         )
         return {
             path: open_parquet(f"{self.uri}/{path}", self.read(path)).read()

@@ -172,7 +172,7 @@ def walk(folder: str, skip: Callable[[str], bool] | None = None) -> Iterator[Fil
     """
     if not is_remote(folder):
         if os.path.isdir(folder):
-            yield from _walk_disk(folder, skip, frozenset())
+            yield from map(_on_disk, _walk_disk(folder, skip))
         return
     name, _, prefix = f"{folder}/".removeprefix("s3://").partition("/")
     request = {"Bucket": name, "Prefix": prefix}
@@ -188,9 +188,17 @@ def walk(folder: str, skip: Callable[[str], bool] | None = None) -> Iterator[Fil
         request["ContinuationToken"] = page["NextContinuationToken"]
 
 
+def uris(folder: str) -> Iterator[str]:
+    """`walk` without sizes and stamps, which on disk cost most of its time."""
+    if is_remote(folder):
+        yield from (file.uri for file in walk(folder))
+    elif os.path.isdir(folder):
+        yield from _walk_disk(folder, None)
+
+
 def _walk_disk(
-    folder: str, skip: Callable[[str], bool] | None, parents: frozenset[str]
-) -> Iterator[File]:
+    folder: str, skip: Callable[[str], bool] | None, parents: frozenset[str] = frozenset()
+) -> Iterator[str]:
     # Data sets are often trees of links, so links are followed, but never in a circle.
     real = os.path.realpath(folder)
     if real in parents:
@@ -202,7 +210,7 @@ def _walk_disk(
             if entry.is_dir():
                 yield from _walk_disk(entry.path, skip, parents | {real})
             elif entry.is_file() or entry.is_symlink():
-                yield _on_disk(entry.path)
+                yield entry.path
 
 
 def _on_disk(path: str) -> File:

@@ -29,7 +29,7 @@ def run(
         result.absorb(other)
     if result.planned <= MAX_PICTURES_FOR_UNASKED_GALLERY:
         result.gallery = _refreshed_gallery(Root(spec.output), bool(result.made or result.failed))
-        if result.gallery and Root(spec.output).sizes("sheets"):
+        if result.gallery and Root(spec.output).paths("sheets"):
             result.sheets = f"{spec.output}/sheets"
     return result
 

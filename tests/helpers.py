@@ -86,7 +86,7 @@ def assert_whole(output, count):
         len(rows),
         root.failures()["reason"][:3],
     )
-    assert sorted(root.sizes("images")) == sorted(row["path"] for row in rows)
+    assert sorted(root.paths("images")) == sorted(row["path"] for row in rows)
     for row in rows:
         data = root.read(row["path"])
         assert hashlib.sha256(data).hexdigest() == row["sha256"]

@@ -12,8 +12,10 @@ from pipeline import cluster
 from pipeline.models import Model
 from pipeline.stylize.actor import Actor
 from pipeline.stylize.spec import Workforce
-from pipeline.stylize.units import GPU_UNIT_COST, units_of
+from pipeline.stylize.units import units_of
 from pipeline.stylize.work import Job, Outcome, Task
+
+LONE_UNIT_COST = 512
 
 
 def peak_memory() -> int:
@@ -75,7 +77,7 @@ class LoneCrew:
     def render(self, tasks: Sequence[Task]) -> Iterable[Outcome]:
         with ThreadPoolExecutor(2) as threads:
             yield from threads.map(
-                self.actor.render, (unit.tasks for unit in units_of(tasks, GPU_UNIT_COST))
+                self.actor.render, (unit.tasks for unit in units_of(tasks, lambda: LONE_UNIT_COST))
             )
 
     def ask(self, method: str, tasks: Sequence[Task] | None = None) -> list[float]:

@@ -12,36 +12,42 @@ from pipeline.stylize.driver import carry_out
 from pipeline.stylize.plan import SpecPlan
 from pipeline.stylize.saving import Saver
 from pipeline.stylize.spec import Spec
-from pipeline.stylize.units import CPU_UNIT_COST, units_of
+from pipeline.stylize.units import USUAL_UNIT_COST, units_of
 from pipeline.stylize.work import Job, Outcome, Task
 
 STYLES = 80_000
 FILES_PER_FOLDER = 1000
 
 
-class IdleActor(Actor):
-    def start(
-        self, job: Job, model: Model, threads: int, gpu_share: float, environment: dict[str, str]
-    ) -> None:
-        self.saver, self.saved = Saver(job, "none"), 0
+class IdleWorker:
+    def __init__(self, job: Job) -> None:
+        self.saver, self.steps, self.saved = Saver(job, "none"), 0, 0
 
     def render(self, tasks: Sequence[Task]) -> Outcome:
         shots = [(task, shot) for task in tasks for shot in task.shots]
         for _, shot in shots:
             _write(f"{self.saver.root.uri}/{shot.path}", b"")
-        self.saved += len(shots)
+        self.steps = self.saved = self.saved + len(shots)
         return Outcome(
             [self.saver.row(task, shot, shot.id.encode(), (512, 512)) for task, shot in shots]
         )
 
-    def pulse(self) -> tuple[int, int]:
-        return self.saved, self.saved
+
+class IdleActor(Actor):
+    def start(
+        self, job: Job, model: Model, threads: int, gpu_share: float, environment: dict[str, str]
+    ) -> None:
+        self.worker = IdleWorker(job)  # type: ignore[assignment]
 
 
 def _write(path: str, data: bytes) -> None:
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    with open(path, "wb") as file:
-        file.write(data)
+    try:
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT)
+    except FileNotFoundError:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        return _write(path, data)
+    os.write(descriptor, data)
+    os.close(descriptor)
 
 
 def measure_scale(folder: str, pictures: int) -> None:
@@ -52,20 +58,22 @@ def measure_scale(folder: str, pictures: int) -> None:
     keys = {"content": f"{folder}/content", "style": f"{folder}/style", "output": f"{folder}/out"}
     spec = Spec.model_validate({**keys, "styles_per_image": 1, "layout": "mirror"})
 
-    moments = {"start": time.perf_counter()}
+    moments, processor = {"start": time.perf_counter()}, dict[str, float]()
 
     def progress(settled: int, total: int) -> None:
-        moments.setdefault("dispatching" if settled else "planned", time.perf_counter())
+        moment = "dispatching" if settled else "planned"
+        moments.setdefault(moment, time.perf_counter())
+        processor.setdefault(moment, time.process_time())
 
     made = carry_out(SpecPlan(spec), {}, progress=progress, actor=IdleActor).made
-    moments["done"] = time.perf_counter()
+    moments["done"], busy = time.perf_counter(), time.process_time() - processor["dispatching"]
     plan = SpecPlan(spec)
     assert carry_out(plan, {}).already_done == made == pictures
     rerun, peak = time.perf_counter() - moments["done"], peak_memory()
 
     by_unit = [
         {task.cast.styles for task in unit.tasks}
-        for unit in units_of(plan.tasks(()), CPU_UNIT_COST)
+        for unit in units_of(plan.tasks(()), lambda: USUAL_UNIT_COST)
     ]
     described = sum(map(len, by_unit)) / len(set().union(*by_unit))
     terminal.say(
@@ -75,6 +83,7 @@ def measure_scale(folder: str, pictures: int) -> None:
         "pictures": f"{pictures:,}",
         "list, hash and plan": f"{moments['planned'] - moments['start']:.1f} s",
         "dispatch and commit": f"{pictures / (moments['done'] - moments['dispatching']):,.0f}/s",
+        "driver time a picture": f"{1e6 * busy / pictures:.0f} µs",
         "rerun, nothing to do": f"{rerun:.1f} s",
         "driver peak": f"{peak / 1e9:.2f} GB",
         "descriptions a style, at most": f"{described:.2f}",

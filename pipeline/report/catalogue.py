@@ -119,7 +119,7 @@ def make_thumbnails(root: Root, pictures: Sequence[Entry]) -> None:
                 root.create(path, images.encode(Picture(image), "JPEG", 88))
         return []
 
-    in_threads(make, list(makers.keys() - root.sizes(THUMBNAILS).keys()))
+    in_threads(make, list(makers.keys() - root.paths(THUMBNAILS)))
 
 
 def _shrunk(uri: str, data: bytes, framing: Framing) -> Picture:

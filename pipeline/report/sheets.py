@@ -31,7 +31,7 @@ def write_sheets(root: Root, entries: Sequence[Entry]) -> None:
     for path, some in wanted.items():
         data = images.encode(images.Picture(_contact_sheet(root, some)), "JPEG", 92, SIGNATURE)
         storage.patiently(storage.replace, f"{root.uri}/{path}", data)
-    for path in root.sizes("sheets").keys() - wanted.keys():
+    for path in root.paths("sheets") - wanted.keys():
         if images.description_of(root.read(path)) == SIGNATURE:
             storage.patiently(storage.remove, f"{root.uri}/{path}")
 

@@ -1,6 +1,7 @@
 """A worker as Ray sees it. The driver imports this without importing torch."""
 
 import os
+import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -33,7 +34,10 @@ class Actor:
         self.worker = new_worker(job, model, threads, gpu_share)
 
     def render(self, tasks: Sequence[Task]) -> Outcome:
-        return self.worker.render(tasks)
+        started = time.monotonic()
+        outcome = self.worker.render(tasks)
+        outcome.seconds = time.monotonic() - started
+        return outcome
 
     def try_style(self, style: Input, stroke: float) -> None:
         self.worker.studio.style(style, stroke)

@@ -27,7 +27,7 @@ class Findings:
 
 def audit(root: Root) -> Findings:
     rows = root.manifest.read(["id", "path", "sha256", *INPUT_COLUMNS, *INPUT_COLUMNS.values()])
-    files, paths = root.sizes("images"), paths_by_id(rows)
+    files, paths = set(root.paths("images")), paths_by_id(rows)
     sums = dict(zip(paths, rows["sha256"].to_pylist(), strict=True))
     altered = in_threads(
         lambda ids: [i for i in ids if hashlib.sha256(root.read(paths[i])).hexdigest() != sums[i]],
@@ -44,7 +44,7 @@ def audit(root: Root) -> Findings:
         {id_: path for id_, path in paths.items() if path not in files},
         {id_: paths[id_] for id_ in altered},
         paths_by_id(rows.take(changed)),
-        sorted(files.keys() - set(paths.values())),
+        sorted(files - set(paths.values())),
     )
 
 

@@ -150,7 +150,7 @@ def _md5(path: str) -> str:
     total = hashlib.md5(usedforsecurity=False)
     try:
         with open(path, "rb", buffering=0) as file:
-            while block := file.read(2**20):
+            while block := file.read(2**16):
                 total.update(block)
     except OSError:
         return ""

@@ -15,14 +15,7 @@ from pipeline.models import Model
 from pipeline.stylize.actor import Actor
 from pipeline.stylize.spec import Workforce
 from pipeline.stylize.staffing import Staffing, staffing
-from pipeline.stylize.units import (
-    CPU_UNIT_COST,
-    ENCODE_COST,
-    GPU_UNIT_COST,
-    Quarantine,
-    Unit,
-    units_of,
-)
+from pipeline.stylize.units import ENCODE_COST, Pace, Quarantine, Unit, units_of
 from pipeline.stylize.work import Job, Outcome, Task
 
 UNITS_IN_FLIGHT = 2
@@ -62,7 +55,8 @@ class Pool:
         self.quarantine = Quarantine()
         self._owners: dict[ray.ObjectRef, Hand] = {}
         self._staffing = Staffing(0, 0, 0)
-        self._failed_starts = self._most = self._left = 0
+        self._pace = Pace(0, 0)
+        self._failed_starts = self._most = 0
         self._next_round = 0.0
         self._next_complaint = time.monotonic() + QUIET_SECONDS
 
@@ -80,19 +74,18 @@ class Pool:
 
     def run(self, tasks: Iterator[Task], pictures: int, task_count: int) -> Iterator[Outcome]:
         """Outcomes as they come, and an empty one at least every second."""
-        self._most, self._left = max(task_count, pictures // ENCODE_COST), pictures
+        self._most = max(task_count, pictures // ENCODE_COST)
+        self._pace = Pace(pictures, task_count)
         self._next_round = 0
         self._do_round()
-        cost = GPU_UNIT_COST if self._staffing.gpus else CPU_UNIT_COST
-        fair_share = -(-(pictures + ENCODE_COST * task_count) // self._staffing.workers)
-        units = units_of(tasks, min(cost, fair_share))
+        units = units_of(tasks, lambda: self._pace.budget(self._staffing.workers))
         upcoming = next(units, None)
         while upcoming or self.quarantine.waiting or any(hand.units for hand in self.hands):
             for hand in sorted(self.hands, key=lambda hand: len(hand.units)):
                 if hand.ready and not hand.units and self.quarantine.waiting:
                     yield self._give(hand, self.quarantine.waiting.popleft())
                 elif upcoming and self._has_room(hand, upcoming):
-                    self._left -= sum(len(task.shots) for task in upcoming.tasks)
+                    self._pace.pictures_left -= upcoming.pictures
                     yield self._give(hand, upcoming)
                     upcoming = next(units, None)
             yield from self._collect(wait=not self._could_give(upcoming))
@@ -102,7 +95,7 @@ class Pool:
         if not hand.ready or not hand.units:
             return hand.ready
         # A second unit hides reading and writing, but near the end it would leave others idle.
-        plenty = self._left > len(self.hands) * sum(len(task.shots) for task in unit.tasks)
+        plenty = self._pace.pictures_left > len(self.hands) * unit.pictures
         alone = any(unit.suspect for unit in hand.units.values())
         return plenty and len(hand.units) < UNITS_IN_FLIGHT and not alone
 
@@ -143,6 +136,7 @@ class Pool:
         elif (unit := hand.units.pop(call)).style_on_trial:
             self.quarantine.acquitted(unit)
         else:
+            self._pace.returned(result.seconds)
             hand.silence = 0
             hand.reported += len(result.rows)
             return result

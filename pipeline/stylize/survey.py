@@ -50,7 +50,7 @@ def survey(plan: Plan) -> Survey:
         files = pa.Table.from_batches(_batches(plan.files()))
         result.stale = paths_by_id(rows.take(outdated(rows, files["uri"], files["digest"])))
     rows = rows.select(["id", "path", "content_name"])
-    present = pc.is_in(rows["path"], pa.array(plan.root.sizes("images"), pa.string()))
+    present = pc.is_in(rows["path"], pa.array(plan.root.paths("images"), pa.string()))
     lost = set(rows.filter(pc.invert(present))["id"].to_pylist())
     unmet = set(rows.filter(present)["id"].to_pylist())
     finished = len(unmet)

@@ -1,14 +1,17 @@
 """Units of work: cutting tasks into them, and isolating those that crash workers."""
 
+import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from pipeline.stylize.work import Failure, Input, Task
 
 # Encoding a content takes about as long as decoding this many pictures.
 ENCODE_COST = 5
-CPU_UNIT_COST, GPU_UNIT_COST = 128, 512
+LAST_UNIT_COST, USUAL_UNIT_COST, MAX_UNIT_COST = 30, 128, 4096
+# A quicker unit spends much of its time on the call, and a slower one is a lot to lose.
+QUICK_SECONDS, SLOW_SECONDS = 2, 10
 MAX_STRIKES = 2
 
 
@@ -18,29 +21,55 @@ class Unit(NamedTuple):
     strikes: int = 0
 
     @property
+    def pictures(self) -> int:
+        return sum(len(task.shots) for task in self.tasks)
+
+    @property
     def style_on_trial(self) -> Input | None:
         """After the last strike, each of the task's styles is tried by itself."""
         styles = self.tasks[0].cast.all_styles
         return styles[self.strikes - MAX_STRIKES] if self.strikes >= MAX_STRIKES else None
 
 
-def units_of(tasks: Iterable[Task], budget: int) -> Iterator[Unit]:
-    """Units of about `budget` pictures' cost, cut early where neither input carries over."""
+def units_of(tasks: Iterable[Task], next_budget: Callable[[], int]) -> Iterator[Unit]:
+    """Units of about a budget of pictures' cost, cut early where neither input carries over."""
     unit: list[Task] = []
-    cost = 0
+    cost, budget = 0, next_budget()
     for task in tasks:
-        for start in range(0, len(task.shots), budget):
-            part = task._replace(shots=task.shots[start : start + budget])
+        shots = task.shots
+        while shots:
             new_content = not unit or unit[-1].cast.content != task.cast.content
             if unit:
                 fresh = new_content and unit[-1].cast.styles != task.cast.styles
-                if cost + len(part.shots) > budget or (fresh and 4 * cost >= budget):
+                if cost + len(shots) > budget or (fresh and 4 * cost >= budget):
                     yield Unit(unit)
-                    unit, cost, new_content = [], 0, True
-            unit.append(part)
-            cost += len(part.shots) + ENCODE_COST * new_content
+                    unit, cost, budget, new_content = [], 0, next_budget(), True
+            even = math.ceil(len(shots) / math.ceil(len(shots) / budget))
+            part, shots = shots[:even], shots[even:]
+            unit.append(Task(task.cast, part, task.drawn, task.extra))
+            cost += len(part) + ENCODE_COST * new_content
     if unit:
         yield Unit(unit)
+
+
+class Pace:
+    """Sizes units: larger while they come back quickly, and smaller near the end of a job."""
+
+    def __init__(self, pictures: int, tasks: int) -> None:
+        self.pictures_left = pictures
+        self._cost_a_picture = 1 + ENCODE_COST * tasks / max(pictures, 1)
+        self._whole, self._size = pictures + ENCODE_COST * tasks, USUAL_UNIT_COST
+
+    def budget(self, workers: int) -> int:
+        share_left = self.pictures_left * self._cost_a_picture / workers
+        least = min(LAST_UNIT_COST, self._whole / workers)
+        return math.ceil(min(self._size, max(share_left, least)))
+
+    def returned(self, seconds: float) -> None:
+        if seconds < QUICK_SECONDS:
+            self._size = min(2 * self._size, MAX_UNIT_COST)
+        elif seconds > SLOW_SECONDS:
+            self._size = max(self._size // 2, USUAL_UNIT_COST)
 
 
 class Quarantine:

@@ -70,3 +70,4 @@ class Failure(NamedTuple):
 class Outcome:
     rows: list[Row] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
+    seconds: float = 0

@@ -37,7 +37,7 @@ def run(keys, actor=Actor, **options):
 
 
 def files_in(keys):
-    return len(Root(keys["output"]).sizes("images"))
+    return len(Root(keys["output"]).paths("images"))
 
 
 @pytest.mark.parametrize("fault", ["kill", "hang"])

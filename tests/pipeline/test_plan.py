@@ -16,7 +16,7 @@ from pipeline.stylize.plan import SpecPlan
 from pipeline.stylize.spec import Workforce
 from pipeline.stylize.staffing import staffing
 from pipeline.stylize.survey import survey
-from pipeline.stylize.units import units_of
+from pipeline.stylize.units import Pace, units_of
 from pipeline.stylize.work import Cast, Task
 from tests.helpers import job, parsed
 
@@ -158,10 +158,24 @@ def test_units_are_bounded_and_hold_every_shot_once(entries, budget):
     numbers = itertools.count()
     planned = [Task(Cast(c, (s,)), list(itertools.islice(numbers, n))) for c, s, n in entries]
     units = [
-        [shot for task in unit.tasks for shot in task.shots] for unit in units_of(planned, budget)
+        [shot for task in unit.tasks for shot in task.shots]
+        for unit in units_of(planned, lambda: budget)
     ]
     assert list(itertools.chain(*units)) == list(range(next(numbers)))
     assert all(0 < len(unit) <= budget for unit in units)
+
+
+def test_units_grow_while_they_are_quick_and_shrink_at_the_end():
+    pace = Pace(10**6, 10**6)
+    usual = pace.budget(8)
+    for _ in range(20):
+        pace.returned(0.1)
+    assert 16 * usual < pace.budget(8) <= 4096
+    for _ in range(20):
+        pace.returned(60)
+    assert pace.budget(8) == usual
+    pace.pictures_left = 8
+    assert 0 < pace.budget(8) < usual / 4
 
 
 @pytest.mark.parametrize(

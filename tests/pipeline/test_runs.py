@@ -38,7 +38,7 @@ def test_running_again_does_only_what_is_missing(place, tmp_path, stylizer):
         48,
         {"mean": 1, "upper": 1, "lower": 1},
     )
-    assert len(Root(keys["output"]).sizes("sheets")) == 4
+    assert len(Root(keys["output"]).paths("sheets")) == 4
     assert stylegrid.run(keys).made == 0
 
     keys["grid"]["beta"] = {"upper": [0.5, 1]}
