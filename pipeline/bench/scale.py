@@ -1,8 +1,11 @@
 """The driver at scale, with rendering left out: workers write empty files and report real rows."""
 
+import multiprocessing
 import os
 import time
+from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 
 from pipeline import terminal
 from pipeline.bench.crews import peak_memory
@@ -50,6 +53,10 @@ def _write(path: str, data: bytes) -> None:
     os.close(descriptor)
 
 
+def _rerun(spec: Spec) -> tuple[int, int]:
+    return carry_out(SpecPlan(spec), {}).already_done, peak_memory()
+
+
 def measure_scale(folder: str, pictures: int) -> None:
     for kind, count in (("content", pictures), ("style", STYLES)):
         for number in range(count):
@@ -67,15 +74,15 @@ def measure_scale(folder: str, pictures: int) -> None:
 
     made = carry_out(SpecPlan(spec), {}, progress=progress, actor=IdleActor).made
     moments["done"], busy = time.perf_counter(), time.process_time() - processor["dispatching"]
-    plan = SpecPlan(spec)
-    assert carry_out(plan, {}).already_done == made == pictures
-    rerun, peak = time.perf_counter() - moments["done"], peak_memory()
+    peak = peak_memory()
+    # In a process of its own, as a user's rerun is.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        done, rerun_peak = fresh.submit(_rerun, spec).result()
+    rerun = time.perf_counter() - moments["done"]
+    assert done == made == pictures
 
-    by_unit = [
-        {task.cast.styles for task in unit.tasks}
-        for unit in units_of(plan.tasks(()), lambda: USUAL_UNIT_COST)
-    ]
-    described = sum(map(len, by_unit)) / len(set().union(*by_unit))
+    units = units_of(SpecPlan(spec).tasks(()), lambda: USUAL_UNIT_COST)
+    described = Counter(style for unit in units for style in {t.cast.styles for t in unit.tasks})
     terminal.say(
         f"Rendering is left out. {STYLES:,} styles, one drawn per content, mirror layout, on disk."
     )
@@ -86,5 +93,6 @@ def measure_scale(folder: str, pictures: int) -> None:
         "driver time a picture": f"{1e6 * busy / pictures:.0f} µs",
         "rerun, nothing to do": f"{rerun:.1f} s",
         "driver peak": f"{peak / 1e9:.2f} GB",
-        "descriptions a style, at most": f"{described:.2f}",
+        "in the rerun": f"{rerun_peak / 1e9:.2f} GB",
+        "descriptions a style, at most": f"{described.total() / len(described):.2f}",
     }])  # fmt: skip

@@ -31,7 +31,8 @@ class Inputs:
         with sources.refusing("output", root.uri):
             # One impatient look, so that a wrong address is refused instead of waited for.
             next(storage.walk(f"{root.uri}/manifest"), None)
-            self._known = root.digests()
+            known = root.digests()
+        self._known_keys, self._known_digests = _keys(known["uri"], known["stamp"]), known["digest"]
         self._learnt: list[pa.Table] = []
 
     def matching(
@@ -52,6 +53,7 @@ class Inputs:
             if exclude:
                 files = [file for file in files if not sources.selected(file.uri[start:], exclude)]
             digests = self._digests(files)
+            release_arrow_memory()
             found += (Input(f.uri, f.uri[start:], d) for f, d in zip(files, digests, strict=True))
         if locations and not found:
             raise Refused(f"{place}: include and exclude leave no image. Loosen them.")
@@ -86,6 +88,8 @@ class Inputs:
             )
 
     def _digests(self, files: Sequence[storage.File]) -> list[str]:
+        if not files:
+            return []
         pictures = f"{self.root.uri}/images/"
         if inside := next((file for file in files if file.uri.startswith(pictures)), None):
             raise Refused(f"output: the input {inside.uri} lies inside it. Choose another output.")
@@ -94,8 +98,7 @@ class Inputs:
         except UnicodeEncodeError as error:
             raise Refused(f"The name {error.object!a} is not UTF-8. Rename the file.") from None
         stamps = pa.array([file.stamp for file in files], pa.string())
-        places = pc.index_in(_keys(uris, stamps), _keys(self._known["uri"], self._known["stamp"]))
-        known = self._known["digest"].take(places)
+        known = self._known_digests.take(pc.index_in(_keys(uris, stamps), self._known_keys))
         digests = pc.if_else(pc.starts_with(uris, "s3://"), stamps, known).to_pylist()
 
         unread = [index for index, digest in enumerate(digests) if digest is None]
@@ -140,6 +143,11 @@ def in_threads(
         return list(chain.from_iterable(threads.map(work, batches)))
     finally:
         threads.shutdown(cancel_futures=True)
+
+
+def release_arrow_memory() -> None:
+    """Arrow keeps what it has freed, where the million Python objects made next cannot use it."""
+    pa.default_memory_pool().release_unused()
 
 
 def _keys(uris: pa.Array, stamps: pa.Array) -> pa.Array:

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from manifests.root import Root
 from pipeline.errors import Refused
+from pipeline.stylize.inputs import release_arrow_memory
 from pipeline.stylize.plan import Plan
 from pipeline.stylize.work import Input, Task
 
@@ -43,44 +45,51 @@ class Survey:
 
 def survey(plan: Plan) -> Survey:
     result = Survey(plan.root.broken_styles())
-    # Rows first, files second: a row then never looks lost because another driver just wrote it.
-    columns = ["id", "path", "content_name", *INPUT_COLUMNS, *INPUT_COLUMNS.values()]
-    rows = plan.root.manifest.read(columns)
-    if rows:
-        files = pa.Table.from_batches(_batches(plan.files()))
-        result.stale = paths_by_id(rows.take(outdated(rows, files["uri"], files["digest"])))
-    rows = rows.select(["id", "path", "content_name"])
-    present = pc.is_in(rows["path"], pa.array(plan.root.paths("images"), pa.string()))
-    lost = set(rows.filter(pc.invert(present))["id"].to_pylist())
-    unmet = set(rows.filter(present)["id"].to_pylist())
-    finished = len(unmet)
-    met: set[str] = set()
+    met, lost = _recorded(plan.root)
+    release_arrow_memory()
     claims: dict[str, str] = {}
 
     for task in plan.tasks(result.broken_styles):
         before = len(result.missing)
         for shot in task.shots:
             if plan.naming.mirror:
-                _claim(claims, shot.path, task, shot.id in met or shot.id in result.missing)
-            if shot.id in unmet:
-                unmet.remove(shot.id)
-                met.add(shot.id)
-            elif shot.id not in met:
+                _claim(claims, shot.path, task, met.get(shot.id) or shot.id in result.missing)
+            if shot.id in met:
+                met[shot.id] = True
+            else:
                 result.missing.add(shot.id)
         result.missing_tasks += len(result.missing) > before
 
-    result.done, result.lost = finished - len(unmet), lost & result.missing
-    if plan.naming.mirror and (unmet or lost):
-        # A mirror holds one spec's pictures of each content, or loaders would read old trees too.
-        others = rows.filter(pc.is_in(rows["id"], pa.array(unmet | lost, pa.string())))
-        names = plan.content_names()
-        for id_, path, name in zip(*(column.to_pylist() for column in others.columns), strict=True):
-            if name in names or path in claims:
-                result.stale[id_] = path
-    result.stale = {
-        id_: path for id_, path in result.stale.items() if id_ not in met and id_ not in result.lost
-    }
+    unmet = {id_ for id_, planned in met.items() if not planned}
+    result.done, result.lost = len(met) - len(unmet), lost & result.missing
+    if unplanned := unmet | (lost - result.missing):
+        result.stale = _stale(plan, unplanned, claims)
     return result
+
+
+def _recorded(root: Root) -> tuple[dict[str, bool], set[str]]:
+    """The ids of the rows with a file, each marked as not yet met, and of those without."""
+    # Rows first, files second: a row then never looks lost because another driver just wrote it.
+    rows = root.manifest.read(["id", "path"])
+    present = pc.is_in(rows["path"], pa.array(root.paths("images"), pa.string()))
+    whole, lost = (rows["id"].filter(some).to_pylist() for some in (present, pc.invert(present)))
+    return dict.fromkeys(whole, False), set(lost)
+
+
+def _stale(plan: Plan, unplanned: set[str], claims: dict[str, str]) -> dict[str, str]:
+    """Of the rows that the plan does not hold, those that would pass as current."""
+    columns = ["id", "path", "content_name", *INPUT_COLUMNS, *INPUT_COLUMNS.values()]
+    rows = plan.root.manifest.read(columns)
+    rows = rows.filter(pc.is_in(rows["id"], pa.array(unplanned, pa.string())))
+    files = pa.Table.from_batches(_batches(plan.files()))
+    stale = paths_by_id(rows.take(outdated(rows, files["uri"], files["digest"])))
+    if plan.naming.mirror:
+        # A mirror holds one spec's pictures of each content, or loaders would read old trees too.
+        names = plan.content_names()
+        for id_, path, name in zip(*(rows[key].to_pylist() for key in columns[:3]), strict=True):
+            if name in names or path in claims:
+                stale[id_] = path
+    return stale
 
 
 def _claim(claims: dict[str, str], path: str, task: Task, repeated: bool) -> None:
