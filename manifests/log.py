@@ -5,7 +5,7 @@ So a plain glob holds each id once, after any crash and with any number of write
 """
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -34,7 +34,7 @@ class Manifest:
         return open_parquet(uri, storage.patiently(storage.read, uri))
 
     def _numbers(self) -> list[int]:
-        names = (file.uri.rpartition("/")[2] for file in storage.walk(f"{self.root}/manifest"))
+        names = (uri.rpartition("/")[2] for uri in storage.uris(f"{self.root}/manifest"))
         return sorted(int(name[:8]) for name in names if re.fullmatch(r"\d{8}\.parquet", name))
 
     def _files(self, start: int = 0) -> Iterator[tuple[int, pq.ParquetFile]]:
@@ -49,10 +49,12 @@ class Manifest:
         return (file.read(columns) for _, file in self._files())
 
     def read(self, columns: Sequence[str] | None = None) -> pa.Table:
-        empty = MANIFEST.empty_table()
-        return pa.concat_tables(
-            list(self.tables(columns)) or [empty.select(columns or MANIFEST.names)]
-        )
+        return _joined(self.tables(columns), columns)
+
+    def with_ids(self, ids: Collection[str], columns: Sequence[str] | None = None) -> pa.Table:
+        """Those rows, without ever holding the others."""
+        wanted = pa.array(list(ids), pa.string())
+        return _joined((t.filter(pc.is_in(t["id"], wanted)) for t in self.tables(columns)), columns)
 
     def catch_up(self) -> None:
         for number, file in self._files(self._next):
@@ -96,3 +98,9 @@ class Manifest:
                 kept = table.filter(pc.invert(pc.is_in(table["id"], unwanted)))
                 storage.patiently(storage.replace, self._uri(number), to_parquet(kept))
         self.ids.difference_update(ids)
+
+
+def _joined(tables: Iterable[pa.Table], columns: Sequence[str] | None) -> pa.Table:
+    return pa.concat_tables(
+        list(tables) or [MANIFEST.empty_table().select(columns or MANIFEST.names)]
+    )

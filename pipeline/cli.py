@@ -255,7 +255,10 @@ def evaluate(**options: Any) -> None:
 
 @main.command()
 @click.option(
-    "--suite", type=click.Choice(["speed", "sizes", "scale"]), default="speed", show_default=True
+    "--suite",
+    type=click.Choice(["speed", "sizes", "print", "scale"]),
+    default="speed",
+    show_default=True,
 )
 @click.option("--method", type=METHODS, default="cwft", show_default=True)
 @click.option("--quality", "qualities", type=QUALITIES, multiple=True, help="Omitted: all three.")

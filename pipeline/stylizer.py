@@ -11,7 +11,7 @@ from torch import Tensor
 
 from manifests import storage
 from pipeline import images, models, networks, specs
-from pipeline.errors import Refused
+from pipeline.errors import BadInput, Refused
 from pipeline.fields import locate
 from pipeline.stylize import painter
 from pipeline.stylize.devices import Arithmetic
@@ -30,7 +30,10 @@ def load_image(
     source: Source, framing: images.Framing, max_pixels: int = painter.MAX_CONTENT_PIXELS
 ) -> Image.Image:
     if isinstance(source, Image.Image):
-        return images.framed(source, framing, max_pixels).image
+        try:
+            return images.framed(source, framing, max_pixels).image
+        except ValueError as error:
+            raise BadInput("image", str(error)) from None
     uri = locate(os.fspath(source), os.getcwd())
     return images.decode(uri, storage.read(uri), framing, max_pixels).image
 
@@ -145,7 +148,7 @@ class Stylizer:
         if others:
             raise Refused("batch: takes one value for each axis. Use sweep for several.")
         done: list[Tensor] = []
-        for some in levels.split(max(1, self.renderer.budget.batch // levels[0, ..., 0].numel())):
+        for some in levels.split(self.renderer.room(*levels.shape[1:3])):
             points = [self._drawn(point) for _ in some]
             done += self.renderer.render(self.renderer.encode(some), styles(point.stroke), points)
         result = torch.cat(done).to(pixels.device).permute(0, 3, 1, 2).contiguous()

@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from manifests.schema import Incompatible
 from pipeline import running, specs
 from pipeline.errors import BadInput, Refused, Stopped
 from pipeline.sources import existing_root
@@ -15,6 +16,7 @@ from pipeline.train.recipe import Recipe
 
 __all__ = [
     "BadInput",
+    "Incompatible",
     "RandomStyle",
     "Refused",
     "Result",

@@ -16,11 +16,27 @@ Network = TypeVar("Network", bound=nn.Module)
 WINOGRAD_CHANNELS = 72
 
 
+def bordered(maps: Tensor, mode: str) -> Tensor:
+    """Padded by one pixel, in the layout that they have."""
+    if maps.is_cuda and not maps.is_contiguous():
+        return bordered_channels_last(maps, mode)
+    return F.pad(maps, (1, 1, 1, 1), mode)
+
+
+def bordered_channels_last(maps: Tensor, mode: str) -> Tensor:
+    """CUDA's 2-D padding gives planes, which each layer would have to transpose twice."""
+    volumes = maps.permute(0, 2, 3, 1)[:, None]
+    return F.pad(volumes, (0, 0, 1, 1, 1, 1), mode)[:, 0].permute(0, 3, 1, 2)
+
+
 class Conv(nn.Conv2d):
     """3 x 3 with reflection padding: zero padding would draw a frame."""
 
     def __init__(self, inputs: int, outputs: int, bias: bool = True) -> None:
-        super().__init__(inputs, outputs, 3, padding=1, padding_mode="reflect", bias=bias)
+        super().__init__(inputs, outputs, 3, bias=bias)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return super().forward(bordered(maps, "reflect"))
 
 
 class Patches(nn.Conv2d):
@@ -42,7 +58,7 @@ class UpConv(Conv):
         taps = constant((((1, 0, 0), (0, 1, 1)), ((1, 1, 0), (0, 0, 1))), self.weight)
         weight = torch.einsum("pai,kcij,qbj->pqkcab", taps, self.weight, taps).flatten(0, 2)
         bias = None if self.bias is None else self.bias.repeat(4)
-        phases = F.conv2d(F.pad(maps, (1, 1, 1, 1), "replicate"), weight, bias)
+        phases = F.conv2d(bordered(maps, "replicate"), weight, bias)
         batch, _, height, width = maps.shape
         phases = phases.permute(0, 2, 3, 1).unflatten(3, (2, 2, -1))
         result = phases.new_empty(batch, height, 2, width, 2, self.out_channels)

@@ -5,15 +5,18 @@ this order: the content, then for each style its mean and its bands.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
 
+import torch
 from torch import Tensor
 
 from styleops.colour import neutral, shares_within, whitened
 from styleops.cwft import Band, colouring
 from styleops.methods import Method
 from styleops.statistics import Components, mix_channels
+
+Batched = TypeVar("Batched")
 
 WHOLE = (Band(0, 1),)
 
@@ -24,6 +27,14 @@ class Summary:
 
     features: Any
     colours: Components
+
+
+def joined(parts: Sequence[Batched]) -> Batched:
+    """Summaries as one batch, in which each meets its own content."""
+    first: Any = parts[0]
+    if isinstance(first, Tensor):
+        return torch.cat(list(parts))  # type: ignore[arg-type, return-value]
+    return type(first)(*(joined([getattr(p, f.name) for p in parts]) for f in fields(first)))
 
 
 @dataclass(frozen=True)

@@ -27,10 +27,10 @@ def run_suite(
             from pipeline.bench.speed import measure_speed
 
             measure_speed(folder, method, qualities, rounds)
-        elif suite == "sizes":
+        elif suite in ("sizes", "print"):
             from pipeline.bench.sizes import measure_sizes
 
-            measure_sizes(method, qualities)
+            measure_sizes(suite, method, qualities)
         elif storage.is_remote(folder):
             raise Refused("--output: the scale suite runs on disk. Name a folder.")
         else:

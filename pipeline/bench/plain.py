@@ -30,8 +30,7 @@ class Plain:
     ) -> Image.Image:
         """Both images' sides are multiples of 8."""
         photo, painting = (
-            networks.to_pixels(networks.levels_of([x]).to(self.device)).contiguous()
-            for x in (content, style)
+            networks.to_pixels(networks.levels_of([x]).to(self.device)) for x in (content, style)
         )
         ours, theirs = self.vgg(photo), self.vgg(painting).relu()
         stride = self.decoder.stride

@@ -58,6 +58,9 @@ def _rerun(spec: Spec) -> tuple[int, int]:
 
 
 def measure_scale(folder: str, pictures: int) -> None:
+    # The rerun gets a process of its own, started now because it inherits this one's peak memory.
+    fresh = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    fresh.submit(os.getpid).result()
     for kind, count in (("content", pictures), ("style", STYLES)):
         for number in range(count):
             path = f"{folder}/{kind}/n{number // FILES_PER_FOLDER:08d}/{kind}_{number:09d}.JPEG"
@@ -75,8 +78,7 @@ def measure_scale(folder: str, pictures: int) -> None:
     made = carry_out(SpecPlan(spec), {}, progress=progress, actor=IdleActor).made
     moments["done"], busy = time.perf_counter(), time.process_time() - processor["dispatching"]
     peak = peak_memory()
-    # In a process of its own, as a user's rerun is.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+    with fresh:
         done, rerun_peak = fresh.submit(_rerun, spec).result()
     rerun = time.perf_counter() - moments["done"]
     assert done == made == pictures

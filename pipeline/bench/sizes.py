@@ -6,37 +6,41 @@ from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
-from pipeline import terminal
+from pipeline import images, terminal
 from pipeline.bench import workloads
 from pipeline.bench.crews import peak_memory
-from pipeline.stylize.actor import use_huge_pages
 
-SIDES = (256, 512, 1024, 2048)
+SIDES = {"sizes": (256, 512, 1024, 2048), "print": (7072,)}
 
 
-def measure_sizes(method: str, qualities: Sequence[str]) -> None:
+def measure_sizes(suite: str, method: str, qualities: Sequence[str]) -> None:
     # A process each, because a peak cannot be reset.
     with ProcessPoolExecutor(
         1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
     ) as fresh:
         terminal.table(
-            [fresh.submit(_measure, method, q, side).result() for q in qualities for side in SIDES]
+            [
+                fresh.submit(_measure, method, q, side).result()
+                for q in qualities
+                for side in SIDES[suite]
+            ]
         )
 
 
 def _measure(method: Any, quality: Any, side: int) -> dict[str, str]:
-    use_huge_pages()
     import torch
 
     from pipeline.stylizer import Stylizer
 
     torch.set_num_threads(1)
-    stylizer, content = Stylizer(method, quality=quality), workloads.texture(side, 0)
+    stylizer = Stylizer(method, quality=quality)
+    content = workloads.texture(min(side, 2048), 0).resize((side, side))
     style = stylizer.style(workloads.texture(512, 1))
     stylizer.stylize(workloads.texture(256, 2), style)
     started = time.perf_counter()
-    stylizer.stylize(content, style)
+    picture = stylizer.stylize(content, style)
     seconds = time.perf_counter() - started
+    images.encode(images.Picture(picture), "PNG")
     return {
         "quality": quality,
         "side": str(side),

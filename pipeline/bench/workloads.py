@@ -43,7 +43,7 @@ def grid(folder: str, method: str, workers: int) -> dict[str, Any]:
 def one_style_each(folder: str, workers: int) -> dict[str, Any]:
     """Sixteen contents to a style, as in ImageNet against WikiArt."""
     return {
-        "content": write_textures(f"{folder}/content", 16 * workers, 512, 0),
-        "style": write_textures(f"{folder}/style", workers, 512, 10_000),
+        "content": write_textures(f"{folder}/content", 32 * workers, 512, 0),
+        "style": write_textures(f"{folder}/style", 2 * workers, 512, 10_000),
         "styles_per_image": 1,
     }

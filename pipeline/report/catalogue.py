@@ -14,10 +14,11 @@ from manifests.schema import MANIFEST
 from pipeline import images
 from pipeline.errors import BadInput
 from pipeline.images import Framing, Picture
-from pipeline.stylize.again import cast_of, look_of, point_of
-from pipeline.stylize.inputs import in_threads, read_unchanged
+from pipeline.stylize.inputs import read_unchanged
+from pipeline.stylize.rows import cast_of, look_of, point_of
 from pipeline.stylize.spec import Look
 from pipeline.stylize.work import Cast, Input
+from pipeline.threads import in_threads
 
 THUMBNAILS = "gallery/thumbnails"
 THUMBNAIL_SIDE = 320
@@ -80,17 +81,6 @@ def entries(root: Root) -> list[Entry]:
             size = (row["width"], row["height"])
             found.append(Entry(row["id"], row["path"], size, cast_of(row), look, settings, point))
     return found
-
-
-def natural(label: str) -> tuple[tuple[float, str], ...]:
-    """Orders numbers, and mixes like 0.25:0.75, by value."""
-    parts = label.split(":")
-    return tuple(
-        (float(p), "")
-        if re.fullmatch(r"[\d.]+", p) and p.count(".") < 2 and p != "."
-        else (math.inf, p)
-        for p in parts
-    )
 
 
 def make_thumbnails(root: Root, pictures: Sequence[Entry]) -> None:

@@ -11,13 +11,15 @@ import jinja2
 from manifests import storage
 from manifests.root import Root
 from pipeline.errors import Refused
-from pipeline.report.catalogue import Entry, entries, make_thumbnails, natural, thumbnail_of
+from pipeline.report.axes import axes_of, natural
+from pipeline.report.catalogue import Entry, entries, make_thumbnails, thumbnail_of
 from pipeline.report.sheets import write_sheets
 
 PAGE = "gallery/index.html"
 SIGNATURE = b'<meta name="generator" content="stylegrid">'
 MAX_PICTURES = 500_000
-MAX_PICTURES_WITH_SHEETS = 2_000
+# Up to here a root gets contact sheets, and its gallery unasked.
+SMALL_ROOT = 2_000
 MAX_FAILURES_LISTED = 5_000
 _SOURCES = Path(__file__).parent / "page"
 
@@ -32,9 +34,26 @@ def write_gallery(root: Root) -> None:
         )
     pictures = entries(root)
     make_thumbnails(root, pictures)
-    storage.patiently(storage.replace, uri, page(root, pictures).encode())
-    if count <= MAX_PICTURES_WITH_SHEETS:
+    if count <= SMALL_ROOT:
         write_sheets(root, pictures)
+    storage.patiently(storage.replace, uri, page(root, pictures).encode())
+
+
+def refresh_gallery(root: Root) -> bool:
+    """Write it if the root is small or has one, unless it is current. False if there is none."""
+    existing = storage.find(f"{root.uri}/{PAGE}")
+    if not existing and root.manifest.read(["id"]).num_rows > SMALL_ROOT:
+        return False
+    if not (existing and _state(root).encode() in root.read(PAGE)):
+        write_gallery(root)
+    return True
+
+
+def _state(root: Root) -> str:
+    """Changes whenever what the page shows does."""
+    ids = root.manifest.read(["id"])["id"].to_pylist()
+    failures = root.failures().select(["id", "path", "reason"]).to_pydict()
+    return hashlib.sha256(repr((root.uri, ids, failures)).encode()).hexdigest()
 
 
 def page(root: Root, pictures: Sequence[Entry]) -> str:
@@ -60,10 +79,9 @@ def _data(root: Root, pictures: Sequence[Entry]) -> dict[str, Any]:
     styles = [(e.style_label, *map(thumbnail_of, e.cast.all_styles)) for e in pictures]
     axes = [_axis("content", contents), _axis("style", styles)]
     axes.append(_axis("mask", [(e.cast.mask.name if e.cast.mask else "none",) for e in pictures]))
-    for part in ("point", "settings"):
-        values = [getattr(entry, part) for entry in pictures]
-        for name in dict.fromkeys(name for labels in values for name in labels):
-            axes.append(_axis(name, [(labels.get(name, "none"),) for labels in values]))
+    varying, fixed = axes_of([entry.point | entry.settings for entry in pictures])
+    axes += (_axis(name, [(value,) for value in values]) for name, values in varying.items())
+    axes += (_axis(name, [(value,)]) for name, value in fixed.items())
     failures = (
         root.failures()
         .select(["path", "reason"])
@@ -72,6 +90,7 @@ def _data(root: Root, pictures: Sequence[Entry]) -> dict[str, Any]:
     )
     return {
         "root": root.uri,
+        "state": _state(root),
         "ids": [entry.id for entry in pictures],
         "paths": [entry.path for entry in pictures],
         "axes": axes,

@@ -11,7 +11,8 @@ from PIL import Image
 from manifests import storage
 from manifests.root import Root
 from pipeline import images
-from pipeline.report.catalogue import Entry, natural, thumbnail_of
+from pipeline.report.axes import axes_of, natural
+from pipeline.report.catalogue import Entry, thumbnail_of
 from pipeline.report.drawing import Cell, sheet
 from pipeline.stylize.naming import pair_stem
 
@@ -43,12 +44,16 @@ def _contact_sheet(root: Root, entries: Sequence[Entry]) -> Image.Image:
         except FileNotFoundError:
             return Cell(None, caption)
 
-    first, axes = entries[0], _axes(entries)
+    first, (columns, fixed) = entries[0], axes_of([entry.point for entry in entries])
+    axes = {name: sorted(set(values), key=natural) for name, values in columns.items()}
     inputs = [cell(first.content_thumbnail, first.cast.content.name)]
     inputs += (cell(thumbnail_of(style), style.name) for style in first.cast.all_styles)
-    fixed = (f"{n} {v}" for n, v in first.point.items() if n not in axes and v != _usual(n))
-    footer = "   ".join((first.look.method, *fixed))
-    at = {tuple(entry.point[name] for name in axes): entry.thumbnail for entry in entries}
+    unusual = (f"{name} {value}" for name, value in fixed.items() if value != _usual(name))
+    footer = "   ".join((first.look.method, *unusual))
+    at = {
+        tuple(values[index] for values in columns.values()): entry.thumbnail
+        for index, entry in enumerate(entries)
+    }
     if len(at) < math.prod(map(len, axes.values())) or len(axes) < 2:
         # One axis, or points that are no full grid: each says where it stands.
         places = sorted(at, key=lambda place: [natural(value) for value in place])
@@ -64,17 +69,6 @@ def _contact_sheet(root: Root, entries: Sequence[Entry]) -> Image.Image:
         [list(map(" ".join, zip(down, line, strict=True))) for line in lines],
         footer,
     )
-
-
-def _axes(entries: Sequence[Entry]) -> dict[str, list[str]]:
-    """Those that vary, less any that merely follow from the others, as a blend's mean does."""
-    names = [name for name in entries[0].point if len({e.point[name] for e in entries}) > 1]
-    for name in sorted(names, key=lambda name: name != "mix mean"):
-        rest = [other for other in names if other != name]
-        places = {tuple(entry.point[other] for other in rest) for entry in entries}
-        if name.startswith("mix") and rest and len(places) == len(entries):
-            names = rest
-    return {name: sorted({e.point[name] for e in entries}, key=natural) for name in names}
 
 
 def _usual(axis: str) -> str:

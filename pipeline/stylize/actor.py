@@ -30,7 +30,7 @@ class Actor:
         self, job: Job, model: Model, threads: int, gpu_share: float, environment: dict[str, str]
     ) -> None:
         os.environ.update(environment)
-        cluster.require_shared(f"{job.root}/runs/{job.run}.json")
+        cluster.require_shared(job.record)
         self.worker = new_worker(job, model, threads, gpu_share)
 
     def render(self, tasks: Sequence[Task]) -> Outcome:

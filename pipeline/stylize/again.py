@@ -2,55 +2,20 @@
 
 import json
 import logging
-import posixpath
 from collections.abc import Collection, Iterator
 from itertools import groupby
-
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from manifests.log import Row
 from manifests.root import Root
 from manifests.schema import MANIFEST
 from pipeline.errors import Refused
 from pipeline.sources import existing_root
-from pipeline.stylize.grid import MEAN, Point
 from pipeline.stylize.plan import Plan
+from pipeline.stylize.rows import cast_of, look_of, point_of
 from pipeline.stylize.spec import Again, Look, Workforce
-from pipeline.stylize.work import Cast, Input, Shot, Task
+from pipeline.stylize.work import Shot, Task
 
 log = logging.getLogger("stylegrid")
-
-
-def look_of(row: Row) -> Look:
-    settings = json.loads(row["look"])
-    del settings["model_digest"]
-    return Look.model_validate(settings)
-
-
-def point_of(row: Row, bands: tuple[str, ...]) -> Point:
-    names, beta, mix = (MEAN, *bands), dict(row["beta"]), dict(row["mix"])
-    shares = zip(*(mix.get(name, [1.0]) for name in names), strict=True)
-    betas = tuple(beta.get(name, 1.0) for name in names)
-    return Point(row["alpha"], betas, tuple(shares), row["keep_colour"], row["stroke"])
-
-
-def cast_of(row: Row) -> Cast:
-    def file(uri: str, digest: str) -> Input:
-        return Input(uri, posixpath.basename(uri), digest)
-
-    return Cast(
-        Input(row["content"], row["content_name"], row["content_digest"]),
-        tuple(map(file, row["styles"], row["style_digests"])),
-        row["mask"] and file(row["mask"], row["mask_digest"]),
-        row["outside"] and file(row["outside"], row["outside_digest"]),
-    )
-
-
-def rows_with(root: Root, ids: Collection[str]) -> list[Row]:
-    wanted = pa.array(list(ids), pa.string())
-    tables = (table.filter(pc.is_in(table["id"], wanted)) for table in root.manifest.tables())
-    return [row for table in tables for row in table.to_pylist()]
 
 
 def _joined(tasks: list[Task]) -> list[Task]:
@@ -76,7 +41,7 @@ def _same_weights(plan: Plan, row: Row) -> bool:
 
 
 def plans_again(spec: Again) -> list[Plan]:
-    rows = rows_with(existing_root(spec.root), spec.ids)
+    rows = existing_root(spec.root).manifest.with_ids(spec.ids).to_pylist()
     if unknown := set(spec.ids) - {row["id"] for row in rows}:
         raise Refused(
             f"ids: {spec.root} has no picture {min(unknown)}. Copy the id from its gallery."
@@ -122,7 +87,7 @@ def _changed(spec: Again, row: Row) -> Look:
 
 def plans_to_restore(root: Root, ids: Collection[str]) -> Iterator[Plan]:
     """The same ids at the same paths. Pictures whose decoder has changed cannot be restored."""
-    entries = [(look_of(row), row) for row in rows_with(root, ids)]
+    entries = [(look_of(row), row) for row in root.manifest.with_ids(ids).to_pylist()]
     for plan, rows in _by_look(entries, root.uri, Workforce()):
         tasks = []
         for row in rows:

@@ -8,8 +8,9 @@ import pyarrow as pa
 from manifests.root import Root, unique_name
 from pipeline.stylize.again import plans_to_restore
 from pipeline.stylize.driver import Progress, carry_out
-from pipeline.stylize.inputs import Inputs, in_threads
+from pipeline.stylize.inputs import Inputs
 from pipeline.stylize.survey import INPUT_COLUMNS, outdated, paths_by_id
+from pipeline.threads import in_threads
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,13 @@ from functools import partial
 from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
-import pyarrow as pa
-
 from manifests import storage
 from manifests.root import unique_name
 from pipeline import cluster, models
 from pipeline.errors import Refused, Stopped
 from pipeline.sources import refusing
 from pipeline.stylize.actor import Actor, new_worker
+from pipeline.stylize.failures import obsolete
 from pipeline.stylize.ledger import Ledger
 from pipeline.stylize.plan import Plan
 from pipeline.stylize.survey import Survey, survey
@@ -89,30 +88,13 @@ def carry_out(
         try:
             _render(plan, found, job, model, ledger, progress, actor)
         except OSError as error:
-            raise Stopped(
-                f"Cannot write to {root.uri}: {error.strerror or error}. Mend that and run again."
-            ) from None
+            problem = f"{error.filename or root.uri}: {error.strerror}" if error.errno else error
+            raise Stopped(f"Storage failed. {problem}. Mend that and run again.") from None
         result.made, result.failed, result.causes = ledger.made, ledger.failed, ledger.causes
     with contextlib.suppress(Refused, OSError):  # only tidying, which the next run can do
-        root.prune_failures(partial(_obsolete, plan))
+        root.prune_failures(partial(obsolete, plan, job.run))
     result.seconds = time.monotonic() - started
     return result
-
-
-def _obsolete(plan: Plan, failures: pa.Table) -> list[bool]:
-    """Whether each failure's file has since been mended or removed."""
-    rows = failures.select(["id", "path", "digest"]).to_pylist()
-    pictures = f"{plan.root.uri}/images/"
-    now = plan.inputs.digests_of(
-        "input", (row["path"] for row in rows if not row["path"].startswith(pictures))
-    )
-    # Draws pass over a broken style by its digest, wherever it has moved.
-    in_use = {file.digest for file in plan.files()} if failures["id"].null_count else set()
-    return [
-        now.get(row["path"], "") != row["digest"]
-        and not (row["id"] is None and row["digest"] in in_use)
-        for row in rows
-    ]
 
 
 def _clear(plan: Plan, found: Survey) -> None:
@@ -162,7 +144,7 @@ def _open_pool(plan: Plan, job: Job, model: models.Model, actor: type[Actor]) ->
     environment = cluster.connect()
     from pipeline.stylize.pool import Pool  # imports Ray, which must come after `connect`
 
-    cluster.require_shared_by_all(f"{job.root}/runs/{job.run}.json")
+    cluster.require_shared_by_all(job.record)
     return Pool(job, model, plan.workforce, environment, actor)
 
 

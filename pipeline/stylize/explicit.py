@@ -116,7 +116,10 @@ def _cast(
 
 
 def _grouped(pairs: list[Explicit]) -> list[Explicit]:
-    """By content while all the styles fit a worker's cache, and by style beyond that."""
+    """By content while all the styles fit a worker's cache, and by style beyond that.
+
+    The groups are shuffled, so that one bad folder does not look like a run in which all fails.
+    """
     if len({cast.styles for cast, _, _ in pairs}) <= STYLES_PER_BLOCK:
         return sorted(pairs, key=lambda pair: zlib.crc32(pair[0].content.uri.encode()))
-    return sorted(pairs, key=lambda pair: pair[0].styles)
+    return sorted(pairs, key=lambda pair: zlib.crc32(repr(pair[0].styles).encode()))

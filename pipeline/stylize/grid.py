@@ -13,7 +13,7 @@ from pipeline.fields import Section, Share, either, one_or_more
 MAX_POINTS = 100_000
 MAX_PICTURES = 20_000_000
 MEAN = "mean"
-WHOLE = "all"  # the one band of a method that has no components
+ONLY_BAND = "all"  # of a method that has no components
 
 
 class Between(Section):
@@ -184,7 +184,7 @@ class Point(NamedTuple):
         names, shares = (MEAN, *bands), zip(*self.mix, strict=True)
         return {
             "alpha": self.alpha,
-            "beta": dict(zip(names, self.beta, strict=True)) if WHOLE not in bands else {},
+            "beta": dict(zip(names, self.beta, strict=True)) if ONLY_BAND not in bands else {},
             "mix": dict(zip(names, shares, strict=True)) if len(self.mix) > 1 else {},
             "keep_colour": self.keep_colour,
             "stroke": self.stroke,

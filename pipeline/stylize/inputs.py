@@ -2,10 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
-from typing import TypeVar
+from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,12 +12,7 @@ from manifests.root import Root
 from pipeline import sources
 from pipeline.errors import Refused, Unreachable
 from pipeline.stylize.work import Input
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-THREADS = 16
-FILES_PER_BATCH = 512
+from pipeline.threads import in_threads
 
 
 class Inputs:
@@ -131,18 +123,6 @@ def read_unchanged(file: Input) -> bytes:
         if now is None or now.stamp != file.digest:
             raise Unreachable(file.uri, "the file changed during the run")
     return data
-
-
-def in_threads(
-    work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]
-) -> list[Result]:
-    size = min(FILES_PER_BATCH, len(items) // THREADS + 1)
-    batches = (items[start : start + size] for start in range(0, len(items), size))
-    threads = ThreadPoolExecutor(THREADS)
-    try:
-        return list(chain.from_iterable(threads.map(work, batches)))
-    finally:
-        threads.shutdown(cancel_futures=True)
 
 
 def release_arrow_memory() -> None:

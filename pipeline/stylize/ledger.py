@@ -10,8 +10,10 @@ from pipeline.errors import Stopped
 from pipeline.stylize.work import Failure, Outcome
 
 MAX_ROWS_PER_COMMIT = 20_000
-# A run stops once this many contents have failed, and nine pictures in ten with them.
-HOPELESS_CONTENTS = 20
+# A run stops once this many files have failed, and nine pictures in ten with them.
+HOPELESS_FILES = 20
+# Drawn styles fail no picture, so they need a count of their own.
+HOPELESS_STYLES = 100
 FEW_ENOUGH_TO_FINISH = 100
 
 
@@ -24,7 +26,7 @@ class Ledger:
         self.causes: dict[str, str] = {}  # by the file at fault
         # A rerun that only retries the bad files of a good run is not hopeless.
         self._known_bad = set(root.failures()["path"].to_pylist() if root.manifest.ids else ())
-        self._new_causes: dict[str, str] = {}  # by content
+        self._new_causes: dict[str, str] = {}
         self._rows: list[Row] = []
         self._failures: list[Row] = []
         self._started = self._committed = time.monotonic()
@@ -55,21 +57,20 @@ class Ledger:
                 self._failures.append(row_of_run)
             return
         if culprit.uri not in self._known_bad:
-            self._new_causes[task.cast.content.uri] = reason
+            self._new_causes[culprit.uri] = reason
         inputs = {"content": task.cast.content.uri, "styles": [s.uri for s in task.cast.styles]}
         self._failures += ({**row_of_run, **inputs, "id": shot.id} for shot in task.shots)
         self.failed_ids.update(shot.id for shot in task.shots)
 
     def stop_if_hopeless(self, pictures_left: int) -> None:
-        if (
-            len(self._new_causes) >= HOPELESS_CONTENTS
-            and self.failed > 9 * self.made
-            and pictures_left > FEW_ENOUGH_TO_FINISH
-        ):
-            reason = Counter(self._new_causes.values()).most_common(1)[0][0]
+        styles = len(self.broken_styles)
+        many = len(self._new_causes) >= HOPELESS_FILES or styles >= HOPELESS_STYLES
+        failed = self.failed + styles
+        if many and failed > 9 * self.made and pictures_left > FEW_ENOUGH_TO_FINISH:
+            reason = Counter((self._new_causes or self.causes).values()).most_common(1)[0][0]
             example = next(uri for uri, cause in self.causes.items() if cause == reason)
             raise Stopped(
-                f"Stopped early: {self.failed:,} of the first {self.failed + self.made:,} "
+                f"Stopped early: {failed:,} of the first {failed + self.made:,} "
                 f"pictures failed, most like {example}: {reason}."
             )
 

@@ -20,7 +20,7 @@ class Naming:
     def __init__(self, look: Look, spans: Sequence[Span], decoder: DecoderFile) -> None:
         self.look, self.spans = look, spans
         self.mirror = look.layout == "mirror"
-        self.format = look.format or (None if self.mirror else "png")
+        self.format = look.file_format
         settings = [
             *(ALGORITHM_VERSION, decoder.digest, decoder.card.encoder_digest),
             *(look.method, look.quality, look.layout),

@@ -32,6 +32,7 @@ class Plan:
         self.inputs = Inputs(self.root)
         self.extra_columns: list[pa.Field] = []
         self.fixed: list[Task] = []
+        self.whole_folders: set[str] = set()  # of contents, with no pattern or filter
 
     def tasks(self, broken_styles: Collection[str]) -> Iterator[Task]:
         yield from self.fixed
@@ -50,6 +51,8 @@ class SpecPlan(Plan):
         self.spec, self.bands = spec, spec.band_names
         self.styles = self.inputs.matching("style", spec.style)
         self.contents = self.inputs.matching("content", spec.content, spec.include, spec.exclude)
+        if not (spec.include or spec.exclude):
+            self.whole_folders = set(spec.content)
         # Shuffled, so that one bad folder does not look like a run in which everything fails.
         self.contents.sort(key=lambda file: zlib.crc32(file.name.encode()))
         if (spec.styles_per_image or 0) > len(self.styles):
@@ -101,7 +104,7 @@ class SpecPlan(Plan):
                     yield self._task(Cast(content, (style,)), self.sweep, tree)
 
     def _drawn(self, copies: int, broken_styles: Collection[str]) -> Iterator[Task]:
-        """Grouped by style, so that each is described about once."""
+        """Grouped by style, so that each is described about once. The groups are shuffled too."""
         broken = {i for i, style in enumerate(self.styles) if style.digest in broken_styles}
         hopeless = len(broken) == len(self.styles)
         picks = np.fromiter(
@@ -118,7 +121,8 @@ class SpecPlan(Plan):
             ),
             np.int32,
         )
-        for place in picks.argsort(kind="stable"):
+        order = np.random.default_rng(0).permutation(len(self.styles)).astype(np.int32)
+        for place in order[picks].argsort(kind="stable"):
             content, copy = divmod(int(place), copies)
             cast = Cast(self.contents[content], (self.styles[picks[place]],))
             task = self._task(cast, self.sweep, str(copy + 1) if copies > 1 else "", copy + 1)

@@ -30,7 +30,9 @@ class Hand:
     """The driver's view of one actor."""
 
     actor: Any
+    gpus: float
     ready: bool = False
+    leaving: bool = False
     units: dict[ray.ObjectRef, Unit] = field(default_factory=dict)
     pulse: ray.ObjectRef | None = None
     steps: int = 0
@@ -92,8 +94,8 @@ class Pool:
             self._do_round()
 
     def _has_room(self, hand: Hand, unit: Unit) -> bool:
-        if not hand.ready or not hand.units:
-            return hand.ready
+        if hand.leaving or not hand.ready or not hand.units:
+            return hand.ready and not hand.leaving
         # A second unit hides reading and writing, but near the end it would leave others idle.
         plenty = self._pace.pictures_left > len(self.hands) * unit.pictures
         alone = any(unit.suspect for unit in hand.units.values())
@@ -123,7 +125,7 @@ class Pool:
                 try:
                     yield self._accept(hand, call, ray.get(call))
                 except RayError as error:
-                    self._lose(hand, _reason_or_raise(error))
+                    self._lose(hand, _reason_or_raise(error, hand.ready))
         yield Outcome()
 
     def _accept(self, hand: Hand, call: ray.ObjectRef, result: Any) -> Outcome:
@@ -136,7 +138,7 @@ class Pool:
         elif (unit := hand.units.pop(call)).style_on_trial:
             self.quarantine.acquitted(unit)
         else:
-            self._pace.returned(result.seconds)
+            self._pace.returned(len(result.rows), result.seconds)
             hand.silence = 0
             hand.reported += len(result.rows)
             return result
@@ -151,7 +153,7 @@ class Pool:
         self._dismiss(hand)
         log.warning("Replacing a worker: %s.", reason)
         for unit in hand.units.values():
-            self.quarantine.crashed(unit, len(hand.units) == 1, reason)
+            self.quarantine.crashed(unit, reason)
         self._failed_starts += not hand.ready
         exhausted = self._failed_starts >= MAX_FAILED_STARTS + self._staffing.workers
         if exhausted and not any(other.ready for other in self.hands):
@@ -180,10 +182,15 @@ class Pool:
             for hand in [hand for hand in self.hands if not hand.ready]:
                 self._dismiss(hand)
         self._staffing = wanted
-        for _ in range(count - len(self.hands)):
+        # Workers on CPUs make way for GPUs that join, whose cores they may have taken.
+        for hand in self.hands[:]:
+            hand.leaving = bool(gpus) and not hand.gpus
+            if hand.leaving and not hand.units:
+                self._dismiss(hand)
+        for _ in range(count - sum(not hand.leaving for hand in self.hands)):
             # The last thread answers for the pulse.
             options = {"num_cpus": cpus, "num_gpus": gpus, "max_concurrency": UNITS_IN_FLIGHT + 1}
-            hand = Hand(self.actor.options(**options).remote())
+            hand = Hand(self.actor.options(**options).remote(), gpus)
             self.hands.append(hand)
             start = hand.actor.start.remote(
                 self.job, self.model, max(1, cpus), gpus, self.environment
@@ -204,11 +211,11 @@ class Pool:
             ray.kill(hand.actor)
 
 
-def _reason_or_raise(error: RayError) -> str:
-    """Why a worker must go. Trouble with the output is no worker's fault, and ends the run."""
+def _reason_or_raise(error: RayError, started: bool) -> str:
+    """Why a worker must go. Trouble with storage is no worker's fault, and ends the run."""
     if not isinstance(error, RayTaskError):
         short = isinstance(error, ray.exceptions.OutOfMemoryError)
         return "the worker ran out of memory" if short else "the worker crashed"
-    if isinstance(error.cause, Refused | OSError):
+    if isinstance(error.cause, Refused) or (started and isinstance(error.cause, OSError)):
         raise error.cause from None
     return f"the worker failed with {type(error.cause).__name__}: {str(error.cause)[:200]}"

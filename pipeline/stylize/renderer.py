@@ -53,9 +53,11 @@ class Renderer:
         spans: Sequence[Span],
         device: torch.device,
         arithmetic: Arithmetic,
+        gpu_share: float = 1.0,
     ) -> None:
         self.card, self.method = model.decoder.card, METHODS[method]
-        self.device, self.arithmetic, self.budget = device, arithmetic, Budget.of(device)
+        self.device, self.arithmetic = device, arithmetic
+        self.budget = Budget.of(device, gpu_share)
         arithmetic.enforce(device)
         self.bands = [Band(*span) for span in spans]
         self.on_progress: Callable[[], None] = lambda: None
@@ -66,18 +68,22 @@ class Renderer:
         )
         self.decoder = tuned(trained.decoder, device, arithmetic.decoder)
 
+    def room(self, *sides: int) -> int:
+        """How many images of this size fit in a batch."""
+        return max(1, self.budget.batch // math.prod(map(_padded_side, sides)))
+
     @torch.no_grad()
     def describe(self, levels: Tensor, visible: Tensor | None = None) -> Summary:
         """Styles, from (B, H, W, 3) bytes. Only places in the (H, W) mask `visible` count."""
         levels = _padded(levels)
-        _, _, sample, colours = self._survey(self.vgg, levels, visible)
+        _, _, sample, colours = self._encode_tiles(self.vgg, levels, visible)
         return Summary(self.method.describe(sample), Components.of(colours))
 
     @torch.no_grad()
     def encode(self, levels: Tensor, visible: Tensor | None = None) -> Scene:
         """Contents, in the same form."""
         size, levels = (levels.shape[1], levels.shape[2]), _padded(levels)
-        parts, features, sample, colours = self._survey(self.encoder, levels, visible)
+        parts, features, sample, colours = self._encode_tiles(self.encoder, levels, visible)
         whole = Summary(self.method.measure(sample), Components.of(colours))
         scene = Scene(levels, size, parts, features, whole, None)
         return replace(scene, content=self._content(scene, 0)) if len(parts) == 1 else scene
@@ -93,7 +99,7 @@ class Renderer:
         self.on_progress()
         return features
 
-    def _survey(
+    def _encode_tiles(
         self, encoder: Vgg, levels: Tensor, visible: Tensor | None
     ) -> tuple[list[Tile], list[Tensor], Tensor, Tensor]:
         """The tiles, their features, and samples of the whole image's features and colours."""
@@ -165,7 +171,7 @@ class Renderer:
         contents, _, height, width = content.pixels.shape
         shared = contents == 1 and len(points) > 1 + len(styles) * len(bands)
         entered = list(map(self._enter, terms.features, terms.guides)) if shared else []
-        at_once = max(contents, self.budget.batch // (height * width), 1)
+        at_once = max(contents, self.room(height, width))
         for first in range(0, len(points), at_once):
             rows = numbers[first : first + at_once]
             (alpha, keep_colour), weights = rows.T[:2, :, None, None, None], rows[:, 2:]
@@ -210,11 +216,15 @@ def _finished(batches: Iterator[tuple[Tensor, Tensor]]) -> Iterator[Tensor]:
         yield levels
 
 
+def _padded_side(length: int) -> int:
+    return max(LEAST_SIDE, math.ceil(length / ALIGNMENT) * ALIGNMENT)
+
+
 def _padded(levels: Tensor) -> Tensor:
     """Mirrored at the right and the bottom, up to a size that the networks take."""
     for axis in (1, 2):
         length = levels.shape[axis]
-        wanted = max(LEAST_SIDE, math.ceil(length / ALIGNMENT) * ALIGNMENT)
+        wanted = _padded_side(length)
         if wanted > length:
             places = torch.arange(length, wanted) % (2 * length)
             margin = levels.index_select(axis, torch.minimum(places, 2 * length - 1 - places))

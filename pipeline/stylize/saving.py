@@ -23,12 +23,7 @@ class Saver:
         self.public_look = {k: v for k, v in look.items() if k not in ("model", "encoder")}
 
     def save(self, task: Task, shot: Shot, picture: images.Picture) -> Row:
-        look = self.job.look
-        kind = (
-            picture.kind
-            if look.layout == "mirror" and not look.format
-            else (look.format or "png").upper()
-        )
+        kind = (self.job.look.file_format or picture.kind).upper()
         try:
             data = images.encode(
                 picture, kind, self.job.look.jpeg_quality, self._recipe(task, shot)

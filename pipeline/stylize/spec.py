@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from pipeline.fields import Count, Location, Locations, Section, either, one_or_more
 from pipeline.models import MethodName
-from pipeline.stylize.grid import MEAN, WHOLE, BandRange, Grid, Span
+from pipeline.stylize.grid import MEAN, ONLY_BAND, BandRange, Grid, Span
 
 Quality = Literal["exact", "full", "draft"]
 Side = Annotated[int, Field(ge=1, le=12_000)]
@@ -47,7 +47,12 @@ class Look(Section):
 
     @property
     def band_names(self) -> tuple[str, ...]:
-        return tuple(self.bands) if self.method == "cwft" else (WHOLE,)
+        return tuple(self.bands) if self.method == "cwft" else (ONLY_BAND,)
+
+    @property
+    def file_format(self) -> str | None:
+        """None keeps each input's own."""
+        return self.format or (None if self.layout == "mirror" else "png")
 
     def spans(self, channels: int) -> tuple[Span, ...]:
         """One per band, then one for each gap between them."""
@@ -69,7 +74,7 @@ class Look(Section):
     @model_validator(mode="after")
     def _look_is_coherent(self) -> Self:
         for name in self.bands:
-            if name in (MEAN, WHOLE, "between") or not re.fullmatch(r"[\w-]{1,32}", name):
+            if name in (MEAN, ONLY_BAND, "between") or not re.fullmatch(r"[\w-]{1,32}", name):
                 raise ValueError(f"bands: {name!r} cannot name a band; use another plain word")
         if self.crop and self.crop > (self.size or 0):
             raise ValueError(f"crop: {self.crop} needs a size of at least {self.crop}")

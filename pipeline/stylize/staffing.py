@@ -7,6 +7,8 @@ from typing import NamedTuple
 from pipeline.stylize.spec import Workforce
 
 BYTES_PER_CPU_WORKER = 2 * 2**30
+# Enough to encode 1,000 PNG files of 512 px a second.
+MAX_CORES_PER_GPU = 48
 
 
 class Staffing(NamedTuple):
@@ -29,7 +31,9 @@ def staffing(wish: Workforce, nodes: Sequence[Mapping[str, float]], most: int) -
         # The cores beside a GPU read and encode its images.
         cores = min((node.get("CPU", 0) / node["GPU"] / per_gpu for node in with_gpus), default=1)
         return Staffing(
-            max(1, min(wish.workers or int(gpus * per_gpu), most)), int(min(cores, 16)), share
+            max(1, min(wish.workers or int(gpus * per_gpu), most)),
+            int(min(cores, MAX_CORES_PER_GPU)),
+            share,
         )
 
     cores_by_node = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1]

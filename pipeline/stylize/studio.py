@@ -1,6 +1,7 @@
 """A worker's computing: styles kept described, contents batched, and memory run out of."""
 
 import copy
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -14,17 +15,18 @@ from pipeline.stylize.loading import Subject, failures_from, read_image
 from pipeline.stylize.renderer import Renderer
 from pipeline.stylize.spec import Look
 from pipeline.stylize.work import STYLES_PER_BLOCK, Failure, Input, Outcome, Shot, Task
-from styleops.terms import Summary
+from styleops.terms import Summary, joined
 
 LEAST_TILE_PIXELS = 2**16
+# Among many sizes few batches fill, and the device must not wait for them.
+BATCHES_WAITING = 2
 
 Painted = Iterator[tuple[Subject, Task, Shot, Image.Image]]
 
 
 class Studio:
-    def __init__(self, look: Look, renderer: Renderer, budget: devices.Budget) -> None:
-        self.look, self.renderer = look, renderer
-        self.budget = renderer.budget = budget
+    def __init__(self, look: Look, renderer: Renderer) -> None:
+        self.look, self.renderer, self.whole_budget = look, renderer, renderer.budget
         self.style = lru_cache(2 * STYLES_PER_BLOCK)(self._describe)
 
     def _describe(self, file: Input, stroke: float) -> Summary | BadInput:
@@ -50,19 +52,22 @@ class Studio:
         return summaries
 
     def batches(self, subjects: Iterable[Subject]) -> Iterator[list[Subject]]:
-        """Plain contents that want one picture each go together if their size and style agree."""
-        waiting: dict[object, list[Subject]] = {}
+        """Plain contents that want one picture each go together if their sizes agree."""
+        waiting: dict[tuple[int, int], list[Subject]] = {}
         for subject in subjects:
             image, (task, *others) = subject.picture.image, subject.tasks
             plain = image.mode == "RGB" and not (subject.mask or self.look.preview_size)
-            room = self.renderer.budget.batch // (image.width * image.height)
-            if not plain or others or len(task.shots) > 1 or room < 2:
+            single = not others and len(task.shots) == len(task.cast.styles) == 1
+            room = self.renderer.room(*image.size)
+            if not (plain and single) or room < 2:
                 yield [subject]
                 continue
-            key = (image.size, task.cast.styles, task.shots[0].point.stroke)
-            waiting.setdefault(key, []).append(subject)
-            if len(waiting[key]) >= room:
-                yield waiting.pop(key)
+            waiting.setdefault(image.size, []).append(subject)
+            pixels = {size: len(same) * math.prod(size) for size, same in waiting.items()}
+            if len(waiting[image.size]) >= room:
+                yield waiting.pop(image.size)
+            elif sum(pixels.values()) > BATCHES_WAITING * self.renderer.budget.batch:
+                yield waiting.pop(max(pixels, key=pixels.__getitem__))
         yield from waiting.values()
 
     def paint(self, batch: list[Subject], outcome: Outcome) -> Painted:
@@ -70,9 +75,12 @@ class Studio:
             tasks = [subject.tasks[0] for subject in batch]
             shots = [task.shots[0] for task in tasks]
             try:
-                styles = self._styles(tasks[0].cast.styles)(shots[0].point.stroke)
+                styles = [
+                    self._styles(task.cast.styles)(shot.point.stroke)[0]
+                    for task, shot in zip(tasks, shots, strict=True)
+                ]
                 scene = self.renderer.encode(networks.levels_of([s.picture.image for s in batch]))
-                levels = self.renderer.render(scene, styles, [shot.point for shot in shots])
+                levels = self.renderer.render(scene, [joined(styles)], [s.point for s in shots])
                 yield from zip(batch, tasks, shots, list(painter.as_images(levels)), strict=True)
                 return
             except Exception as error:  # one by one, they will show which is at fault
@@ -114,5 +122,5 @@ class Studio:
         """Halve batches and tiles. At the limit the input is at fault, and they are restored."""
         smaller = self.renderer.budget.halved()
         possible = smaller.tile >= LEAST_TILE_PIXELS
-        self.renderer.budget = smaller if possible else self.budget
+        self.renderer.budget = smaller if possible else self.whole_budget
         return possible

@@ -78,16 +78,18 @@ def _recorded(root: Root) -> tuple[dict[str, bool], set[str]]:
 
 def _stale(plan: Plan, unplanned: set[str], claims: dict[str, str]) -> dict[str, str]:
     """Of the rows that the plan does not hold, those that would pass as current."""
-    columns = ["id", "path", "content_name", *INPUT_COLUMNS, *INPUT_COLUMNS.values()]
-    rows = plan.root.manifest.read(columns)
-    rows = rows.filter(pc.is_in(rows["id"], pa.array(unplanned, pa.string())))
+    named = ["id", "path", "content_name", "content"]
+    columns = list(dict.fromkeys([*named, *INPUT_COLUMNS, *INPUT_COLUMNS.values()]))
+    rows = plan.root.manifest.with_ids(unplanned, columns)
     files = pa.Table.from_batches(_batches(plan.files()))
     stale = paths_by_id(rows.take(outdated(rows, files["uri"], files["digest"])))
     if plan.naming.mirror:
         # A mirror holds one spec's pictures of each content, or loaders would read old trees too.
         names = plan.content_names()
-        for id_, path, name in zip(*(rows[key].to_pylist() for key in columns[:3]), strict=True):
-            if name in names or path in claims:
+        for id_, path, name, uri in zip(*(rows[key].to_pylist() for key in named), strict=True):
+            # The plan has every image of a folder that it lists whole, so this one has left it.
+            gone = uri.removesuffix(f"/{name}") in plan.whole_folders
+            if name in names or path in claims or gone:
                 stale[id_] = path
     return stale
 

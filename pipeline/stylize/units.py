@@ -10,8 +10,8 @@ from pipeline.stylize.work import Failure, Input, Task
 # Encoding a content takes about as long as decoding this many pictures.
 ENCODE_COST = 5
 LAST_UNIT_COST, USUAL_UNIT_COST, MAX_UNIT_COST = 30, 128, 4096
-# A quicker unit spends much of its time on the call, and a slower one is a lot to lose.
-QUICK_SECONDS, SLOW_SECONDS = 2, 10
+# A much quicker unit spends its time on the call, and a much slower one is a lot to lose.
+UNIT_SECONDS = 4
 MAX_STRIKES = 2
 
 
@@ -53,7 +53,7 @@ def units_of(tasks: Iterable[Task], next_budget: Callable[[], int]) -> Iterator[
 
 
 class Pace:
-    """Sizes units: larger while they come back quickly, and smaller near the end of a job."""
+    """Sizes units: larger for quick workers, and smaller near the end of a job."""
 
     def __init__(self, pictures: int, tasks: int) -> None:
         self.pictures_left = pictures
@@ -65,11 +65,10 @@ class Pace:
         least = min(LAST_UNIT_COST, self._whole / workers)
         return math.ceil(min(self._size, max(share_left, least)))
 
-    def returned(self, seconds: float) -> None:
-        if seconds < QUICK_SECONDS:
-            self._size = min(2 * self._size, MAX_UNIT_COST)
-        elif seconds > SLOW_SECONDS:
-            self._size = max(self._size // 2, USUAL_UNIT_COST)
+    def returned(self, pictures_made: int, seconds: float) -> None:
+        if pictures_made:
+            fitting = pictures_made * self._cost_a_picture * UNIT_SECONDS / seconds
+            self._size = int(max(USUAL_UNIT_COST, min(fitting, 2 * self._size, MAX_UNIT_COST)))
 
 
 class Quarantine:
@@ -80,12 +79,12 @@ class Quarantine:
         self._guilty: dict[Input, str] = {}
         self._last_words = ""
 
-    def crashed(self, unit: Unit, alone: bool, reason: str) -> None:
+    def crashed(self, unit: Unit, reason: str) -> None:
         if style := unit.style_on_trial:
             self._convict(unit, style, reason)
         elif unit.suspect:
             self._last_words = reason
-            self.waiting.append(unit._replace(strikes=unit.strikes + alone))
+            self.waiting.append(unit._replace(strikes=unit.strikes + 1))
         else:
             self.waiting += (Unit([task], suspect=True) for task in unit.tasks)
 

@@ -58,6 +58,11 @@ class Job:
     model_digest: str
     replace: bool = False  # whether another of our pictures may be overwritten
 
+    @property
+    def record(self) -> str:
+        """The file that the driver writes first, and every worker must be able to see."""
+        return f"{self.root}/runs/{self.run}.json"
+
 
 class Failure(NamedTuple):
     task: Task  # with the shots that failed

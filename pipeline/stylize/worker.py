@@ -33,8 +33,8 @@ class Worker:
         torch.set_num_threads(threads)
         arithmetic = devices.Arithmetic.fastest(job.look.quality, device)
         self.look, self.saver = job.look, Saver(job, str(arithmetic))
-        self.renderer = Renderer(model, job.look.method, job.spans, device, arithmetic)
-        self.studio = Studio(job.look, self.renderer, devices.Budget.of(device, gpu_share))
+        self.renderer = Renderer(model, job.look.method, job.spans, device, arithmetic, gpu_share)
+        self.studio = Studio(job.look, self.renderer)
         # A CPU has nothing to gain from computing two units at once; a GPU hides its stalls.
         self._turn = nullcontext() if device.type == "cuda" else threading.Lock()
         self._ahead = 16 if device.type == "cuda" else 1

@@ -1,11 +1,14 @@
 """Checkpoints: one whole safetensors file each, on disk or S3."""
 
 import re
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from manifests import storage
 from pipeline import models
 from pipeline.errors import Refused
+
+Settings = dict[str, Any]
 
 KEPT = 2
 
@@ -20,12 +23,12 @@ def _listed(output: str) -> list[str]:
     return sorted(uri for uri in uris if re.search(r"/step-\d{9}\.safetensors$", uri))
 
 
-def latest(output: str, recipe: dict[str, Any]) -> Checkpoint | None:
-    """Refuses one that another recipe made."""
+def latest(output: str, differences: Callable[[Settings], list[str]]) -> Checkpoint | None:
+    """Refuses one whose recipe has any `differences`."""
     if not (uris := _listed(output)):
         return None
     state, notes = models.unpack(uris[-1])
-    if changed := [key for key, value in notes["recipe"].items() if recipe.get(key) != value]:
+    if changed := differences(notes["recipe"]):
         raise Refused(
             f"output: {output} holds a run that differs in {', '.join(changed)}. Choose a new "
             "output; to build on that run, name its decoder under start_from."
@@ -33,7 +36,7 @@ def latest(output: str, recipe: dict[str, Any]) -> Checkpoint | None:
     return Checkpoint(notes["step"], state)
 
 
-def save(output: str, recipe: dict[str, Any], checkpoint: Checkpoint) -> None:
+def save(output: str, recipe: Settings, checkpoint: Checkpoint) -> None:
     notes = {"format": models.FORMAT_VERSION, "step": checkpoint.step, "recipe": recipe}
     uri = f"{output}/checkpoints/step-{checkpoint.step:09d}.safetensors"
     storage.patiently(storage.replace, uri, models.pack(checkpoint.state, notes))

@@ -28,7 +28,7 @@ def train(recipe: Recipe) -> str:
         raise Refused(f"workers: this machine has {gpus} GPUs. Use no more, or set gpu: false.")
     materials, marker = gather(recipe), f"{output}/runs/{unique_name()}.json"
     with refusing("output", output):
-        checkpoint = checkpoints.latest(output, materials.card.recipe)
+        checkpoint = checkpoints.latest(output, materials.differences)
         finished = checkpoint is not None and checkpoint.step == recipe.steps
         if storage.find(decoder):
             if finished:

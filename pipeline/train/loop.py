@@ -18,7 +18,7 @@ FLOAT16_MAX = 65504
 
 def train(materials: Materials, device: torch.device) -> None:
     recipe, trainer = materials.recipe, Trainer(materials, device)
-    if checkpoint := storage.patiently(checkpoints.latest, recipe.output, materials.card.recipe):
+    if checkpoint := storage.patiently(checkpoints.latest, recipe.output, materials.differences):
         trainer.restore(networks.tensors(checkpoint.state), checkpoint.step)
     with tempfile.TemporaryDirectory() as scratch:
         monitor = Monitor(materials, trainer, scratch) if trainer.rank == 0 else None

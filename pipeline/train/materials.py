@@ -24,6 +24,15 @@ class Materials:
     start: models.DecoderFile | None
     teacher: models.DecoderFile | None
 
+    def differences(self, stored: dict[str, Any]) -> list[str]:
+        """The keys in which a checkpoint's recipe is another. A new release alone changes none."""
+        own = self.card.recipe
+        same_now = stored | {"loss": own["loss"] | stored["loss"]}
+        for key in ("start_from", "teacher"):
+            if stored[key] and getattr(self.recipe, key) == "shipped":
+                same_now[key] = own[key]
+        return [key for key, value in same_now.items() if own.get(key) != value]
+
 
 def gather(recipe: Recipe) -> Materials:
     contents, held_contents, content_digest = _split("content", recipe.content, recipe)

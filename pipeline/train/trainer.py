@@ -68,7 +68,8 @@ class Trainer:
             Crops(members, recipe.size, recipe.crop, (recipe.seed, stream))
             for stream, members in enumerate((materials.contents, materials.styles))
         ]
-        if self.trained.student and not (materials.start and materials.start.card.student):
+        adopted = materials.start and materials.start.card.student == materials.card.student
+        if self.trained.student and not adopted:
             fit_student(self.trained.student, vgg, self._pruning_batches())
         self._readers = ThreadPoolExecutor(4 if device.type == "cuda" else 1)
         self._reading = lru_cache(2 * (POOL_BATCHES + READ_AHEAD_BATCHES))(self._start_reading)

@@ -160,26 +160,29 @@ from ray.cluster_utils import Cluster
 from pipeline import running, specs
 
 cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "include_dashboard": False})
-nodes = [cluster.add_node(num_cpus=1, num_gpus=1)]
+nodes = [cluster.add_node(num_cpus=1)]
 ray.init(cluster.address)
 
-def swap_the_only_node(settled, total):
+def change_the_nodes(settled, total):
     if settled and len(nodes) == 1:
-        assert "GPU" not in ray.available_resources(), "the worker holds its GPU"
-        cluster.remove_node(nodes[0], allow_graceful=False)
         nodes.append(cluster.add_node(num_cpus=1, num_gpus=1))
+    # A worker holds the new node's GPU, though the first node is still there.
+    if len(nodes) == 2 and "GPU" not in ray.available_resources():
+        cluster.remove_node(nodes[1], allow_graceful=False)
+        nodes.append(cluster.add_node(num_cpus=1, num_gpus=1))
+        cluster.remove_node(nodes[0], allow_graceful=False)
         print("swapped with pictures left:", settled < total)
 
-running.run(specs.load(sys.argv[1]), progress=swap_the_only_node)
+running.run(specs.load(sys.argv[1]), progress=change_the_nodes)
 ray.shutdown()
 cluster.shutdown()
 """
 
 
 def test_a_removed_node_is_survived_and_an_added_one_is_used(bucket, tmp_path):
-    keys = job(bucket, 6, grid=GRID)
+    keys = job(bucket, 20, grid=GRID)
     result = shell(sys.executable, "-c", NODES_COME_AND_GO, spec_file(tmp_path, keys))
     assert result.returncode == 0 and "swapped with pictures left: True" in result.stdout, (
         result.stdout
     )
-    assert_whole(keys["output"], 240)
+    assert_whole(keys["output"], 800)

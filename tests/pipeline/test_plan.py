@@ -9,15 +9,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from manifests import storage
-from pipeline.errors import Refused
+from manifests.root import Root
+from pipeline.errors import Refused, Stopped
 from pipeline.stylize.draws import draw_styles
 from pipeline.stylize.grid import Grid
+from pipeline.stylize.ledger import Ledger
 from pipeline.stylize.plan import SpecPlan
 from pipeline.stylize.spec import Workforce
 from pipeline.stylize.staffing import staffing
 from pipeline.stylize.survey import survey
 from pipeline.stylize.units import Pace, units_of
-from pipeline.stylize.work import Cast, Task
+from pipeline.stylize.work import Cast, Failure, Input, Outcome, Shot, Task
 from tests.helpers import job, parsed
 
 
@@ -145,6 +147,21 @@ def test_draws_are_even():
     assert min(counts.values()) > 420 and max(counts.values()) < 580 and len(counts) == 10
 
 
+def test_one_bad_style_with_many_contents_does_not_stop_a_run_but_many_do(tmp_path):
+    def fail(styles, drawn):
+        ledger = Ledger(Root(str(tmp_path)), "run")
+        for number in range(150):
+            style = Input(f"s{number % styles}", "", f"{number % styles}")
+            task = Task(Cast(Input(f"c{number}", "", ""), (style,)), [Shot(f"{number}", "", None)])
+            ledger.add(Outcome(failures=[Failure(task._replace(drawn=drawn), style, "junk")]))
+        ledger.stop_if_hopeless(1000)
+
+    for drawn in (False, True):
+        fail(1, drawn)
+        with pytest.raises(Stopped, match="junk"):
+            fail(150, drawn)
+
+
 def test_a_blends_mean_follows_its_bands():
     grid = Grid(mix={"upper": [3, 1], "lower": [1, 3]})
     assert next(grid.points(("upper", "lower"), 2)).mix == ((0.5, 0.75, 0.25), (0.5, 0.25, 0.75))
@@ -169,10 +186,9 @@ def test_units_grow_while_they_are_quick_and_shrink_at_the_end():
     pace = Pace(10**6, 10**6)
     usual = pace.budget(8)
     for _ in range(20):
-        pace.returned(0.1)
+        pace.returned(pace.budget(8) // 6, 0.1)
     assert 16 * usual < pace.budget(8) <= 4096
-    for _ in range(20):
-        pace.returned(60)
+    pace.returned(1, 1)  # a small unit is quick even on a slow worker
     assert pace.budget(8) == usual
     pace.pictures_left = 8
     assert 0 < pace.budget(8) < usual / 4

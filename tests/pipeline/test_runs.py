@@ -231,3 +231,25 @@ def test_moved_inputs_are_not_rendered_twice(tmp_path):
     stylegrid.run(job(tmp_path / "here"))
     shutil.move(tmp_path / "here", tmp_path / "there")
     assert stylegrid.run(job(tmp_path / "there")).already_done == 2
+
+
+def test_a_content_that_left_its_folder_leaves_the_mirror_but_an_excluded_one_stays(tmp_path):
+    keys = job(tmp_path, 3, layout="mirror")
+    stylegrid.run(keys)
+    assert stylegrid.run(keys | {"exclude": "p0.*"}).already_done == 2
+    (tmp_path / "photos/p0.png").unlink()
+    with pytest.raises(Refused, match=r"images/p0\.png"):
+        stylegrid.run(keys)
+    page = tmp_path / "out/gallery/index.html"
+    assert "p0.png" in page.read_text()
+    stylegrid.run(keys, replace=True)
+    assert_whole(keys["output"], 2)
+    assert "p0.png" not in page.read_text()
+
+
+def test_a_failure_is_forgotten_once_other_settings_mend_it(tmp_path):
+    keys = job(tmp_path, 0)
+    storage.replace(f"{keys['content']}/strip.png", file_of(photo(0, (4000, 8))))
+    assert stylegrid.run(keys | {"size": 2000}).failed == 1
+    assert stylegrid.run(keys).made == 1
+    assert not Root(keys["output"]).failures()

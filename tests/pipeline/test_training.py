@@ -63,6 +63,14 @@ def test_the_loss_falls(tmp_path, keys):
     assert np.mean(totals[-5:]) < 0.95 * np.mean(totals[:5])
 
 
+def test_distilling_brings_the_small_encoder_nearer_to_the_vgg(tmp_path):
+    keys = recipe(tmp_path, steps=20, teacher="shipped", start_from="shipped", schedule="constant")
+    one_pair = {"content": f"{keys['content']}/p0.png", "style": f"{keys['style']}/s0.png"}
+    trainer = Trainer(gather(parsed(keys | one_pair)), CPU)
+    missed = [trainer.advance()["features"] for _ in range(20)]
+    assert np.mean(missed[-4:]) < 0.9 * np.mean(missed[:4])
+
+
 def test_mixed_precision_follows_float32(tmp_path):
     single, mixed = (Trainer(gather(parsed(recipe(tmp_path))), CPU) for _ in range(2))
     mixed.objective.mixed = True
@@ -131,9 +139,10 @@ def test_vgg19_trains_from_a_named_file(tmp_path):
 def test_two_workers_killed_and_resumed_end_where_one_undisturbed_worker_does(
     bucket, head, tmp_path
 ):
-
     keys = recipe(
         bucket,
+        method="adain",
+        layer="relu3_3",
         steps=48,
         batch=3,
         checkpoint_every=4,
@@ -161,8 +170,21 @@ def test_two_workers_killed_and_resumed_end_where_one_undisturbed_worker_does(
     loop.train(materials, CPU)
     initial = Trainer(materials, CPU).trained.decoder.entry.weight.detach().numpy()
     ours, theirs = (weights_of(run)["decoder.entry.weight"] for run in (keys, undisturbed))
-    # Splitting a batch changes its rounding, which training then magnifies.
+    # Even one rounding error in the first weights grows to some percent over this many steps.
     assert distance(ours, theirs) < 0.2 * distance(initial, theirs)
+
+    # Over the last four it has no time to.
+    before, after = (
+        models.unpack(f"{keys['output']}/checkpoints/step-{step:09d}.safetensors")[0]
+        for step in (44, 48)
+    )
+    alone = Trainer(materials, CPU)
+    alone.restore(networks.tensors(before), 44)
+    for _ in range(4):
+        alone.advance()
+    name = "weights.decoder.entry.weight"
+    moved = distance(before[name], after[name])
+    assert distance(networks.arrays(alone.state())[name], after[name]) < 0.02 * moved
 
 
 def test_soap_resumes_exactly(tmp_path):
@@ -173,7 +195,7 @@ def test_soap_resumes_exactly(tmp_path):
     checkpoints.save(
         str(tmp_path), {}, checkpoints.Checkpoint(first.step, networks.arrays(first.state()))
     )
-    step, state = checkpoints.latest(str(tmp_path), {})
+    step, state = checkpoints.latest(str(tmp_path), lambda stored: [])
     second.restore(networks.tensors(state), step)
     for _ in range(3):
         assert second.advance() == pytest.approx(first.advance(), rel=1e-4)

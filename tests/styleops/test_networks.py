@@ -10,7 +10,7 @@ from pipeline.train.recipe import NETWORKS
 from styleops.colour import normalised
 from styleops.decoder import Decoder
 from styleops.encoder import Vgg
-from styleops.layers import Conv, UpConv, tuned
+from styleops.layers import Conv, UpConv, bordered_channels_last, tuned
 from styleops.winograd import WinogradConv
 
 CPU = torch.device("cpu")
@@ -25,6 +25,14 @@ def test_winograd_equals_the_direct_convolution_both_ways(height, width, batch):
     torch.testing.assert_close(fast, direct, atol=1e-4, rtol=0)
     gradients = (torch.autograd.grad(result, maps, direct.detach())[0] for result in (fast, direct))
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=0)
+
+
+@given(sides, sides, st.sampled_from(["reflect", "replicate"]))
+def test_the_padding_for_cuda_is_the_usual_one_with_channels_last(height, width, mode):
+    maps = torch.randn(2, 5, height, width).contiguous(memory_format=torch.channels_last)
+    padded = bordered_channels_last(maps, mode)
+    assert padded.equal(torch.nn.functional.pad(maps, (1, 1, 1, 1), mode))
+    assert padded.is_contiguous(memory_format=torch.channels_last)
 
 
 @given(sides, sides)
