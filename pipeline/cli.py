@@ -34,7 +34,7 @@ class Commands(click.Group):
         except (Stopped, BadInput, OSError) as error:
             _leave(1, str(error))
         except KeyboardInterrupt:
-            _leave(1, "Interrupted. Finished work is kept; run the same command to go on.")
+            _leave(1, "Interrupted. Run the same command to go on.")
 
 
 def _leave(status: int, message: str) -> None:
@@ -44,7 +44,8 @@ def _leave(status: int, message: str) -> None:
 
 @click.group(cls=Commands)
 @click.version_option(package_name="stylegrid")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Bulk neural style transfer.
 
     Exit status: 0 all done, 1 some pictures are missing, 2 the request is wrong.
@@ -52,6 +53,9 @@ def main() -> None:
     log = logging.getLogger("stylegrid")
     log.handlers, log.propagate = [terminal.Warnings()], False
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # `ray job stop` is a Ctrl-C
+    if context.invoked_subcommand != "bench":  # whose baseline keeps torch's defaults
+        # Torch's threads would spin while they wait, and crawl beside any other busy program.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 def spec_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -184,11 +188,13 @@ def verify(root: str, repair: bool) -> None:
             raise Stopped(
                 "Some pictures' inputs or decoder have changed. Run their spec with --replace."
             )
+    if findings.outdated:
+        raise Stopped("Run the outdated pictures' spec with --replace. --repair mends the rest.")
     if not findings.clean:
-        raise Stopped(
-            "Pass --repair to mend this. Outdated pictures need their spec run with --replace."
-        )
+        raise Stopped("Pass --repair to mend this.")
     say(f"{count(findings.pictures, 'picture')}, all whole.")
+    if failed := len(checked.failures()["id"].drop_null()):
+        raise Stopped(f"{failed:,} more failed to render. `stylegrid status` says why.")
 
 
 @main.command()

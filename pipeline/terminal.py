@@ -67,16 +67,17 @@ def progress_bar() -> Iterator["Progress"]:
         bars.TimeRemainingColumn(),
     )
     bar = bars.Progress(
-        "Rendering", *columns, console=err, disable=not err.is_terminal, transient=True
+        "{task.description}", *columns, console=err, disable=not err.is_terminal, transient=True
     )
     task, last_line = bar.add_task("", visible=False), 0.0
 
     def show(settled: int, total: int) -> None:
         nonlocal last_line
-        bar.update(task, completed=settled, total=total, visible=True)
+        stage = "Rendering" if settled else "Starting "
+        bar.update(task, description=stage, completed=settled, total=total, visible=True)
         if not err.is_terminal and time.monotonic() - last_line > LOG_LINE_SECONDS:
             last_line = time.monotonic()
-            say(f"Rendering [{'#' * (20 * settled // total):<20}] {settled:,}/{total:,}", err)
+            say(f"{stage} [{'#' * (20 * settled // total):<20}] {settled:,}/{total:,}", err)
 
     with bar if err.is_terminal else nullcontext():
         yield show

@@ -32,11 +32,13 @@ def bordered_channels_last(maps: Tensor, mode: str) -> Tensor:
 class Conv(nn.Conv2d):
     """3 x 3 with reflection padding: zero padding would draw a frame."""
 
+    border = "reflect"
+
     def __init__(self, inputs: int, outputs: int, bias: bool = True) -> None:
         super().__init__(inputs, outputs, 3, bias=bias)
 
     def forward(self, maps: Tensor) -> Tensor:
-        return super().forward(bordered(maps, "reflect"))
+        return super().forward(bordered(maps, self.border))
 
 
 class Patches(nn.Conv2d):

@@ -1,5 +1,6 @@
 """Labelled tables of images."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -29,7 +30,9 @@ def _write(
     ink: str = INK,
 ) -> None:
     font = ImageFont.load_default(17)
-    shown = " ".join(text.split())
+    # Pillow's own font has no accented letters, and would draw boxes for them.
+    letters = unicodedata.normalize("NFKD", " ".join(text.replace("–", "-").split()))
+    shown = "".join(c if c.isascii() else "?" for c in letters if not unicodedata.combining(c))
     while len(shown) > 4 and font.getlength(shown) > room:
         shown = shown[:-4] + "..."
     page.text(place, shown, ink, font, anchor)

@@ -21,6 +21,7 @@ from pipeline.sources import expand, located
 from pipeline.stylizer import Stylizer, load_image
 from styleops import losses
 from styleops.colour import normalised
+from styleops.layers import Conv
 
 VGG_LAYERS = ("relu1_2", "relu2_2", "relu3_3", "relu4_3")
 RESNET = "timm/resnet18.a1_in1k"
@@ -34,8 +35,8 @@ class Judges:
         self.device = networks.default_device()
         self.vgg = networks.vgg(models.read_encoder("vgg16", VGG_LAYERS[-1], encoder))
         for layer in self.vgg.modules():
-            if isinstance(layer, nn.Conv2d):
-                layer.padding_mode = "zeros"
+            if isinstance(layer, Conv):
+                layer.border = "constant"
         self.resnet = torchvision.models.resnet18().eval()
         self.resnet.load_state_dict(safetensors.torch.load_file(models.download(RESNET)))
         for network in (self.vgg, self.resnet):
@@ -119,6 +120,7 @@ def evaluate(
         photo, painting = (images.on_white(load_image(uri, images.Framing(size))) for uri in pair)
         seen = judges(photo), judges(painting)
         references = {judge: Reference(seen[0][judge], seen[1][judge]) for judge in seen[0]}
+        firsts: dict[str, Image.Image] = {}  # by method
         for key, stylizer in entrants.items():
             (_, unchanged), (_, picture) = stylizer.sweep(photo, painting, alpha=[0, 1])
             judged, row = judges(picture), scores[key]
@@ -131,6 +133,7 @@ def evaluate(
                 losses.relative_error(judged["VGG"][2], seen[0]["VGG"][2]).item()
             )
             row["alpha 0, dB"].append(psnr(unchanged, photo))
+            row["from the first, dB"].append(psnr(picture, firsts.setdefault(key[1], picture)))
     return [
         {"decoder": name, "method": method, **{k: f"{fmean(v):.3f}" for k, v in row.items()}}
         for (name, method), row in scores.items()

@@ -56,7 +56,7 @@ def read_pairs(uri: str) -> tuple[list[Listed], list[pa.Field]]:
             if row.get("outside") and not row.get("mask"):
                 raise ValueError("outside needs a mask")
             content, mask, outside, *styles = (
-                locate(str(path), folder) if path else None
+                locate(_with_slashes(str(path)), folder) if path else None
                 for path in (row["content"], row.get("mask"), row.get("outside"), *styles)
             )
             numbers = tuple((n, _share(n, row[n])) for n in numeric if row[n] not in (None, ""))
@@ -69,6 +69,11 @@ def read_pairs(uri: str) -> tuple[list[Listed], list[pa.Field]]:
     if not pairs:
         raise Refused(f"{uri} lists no pairs. Add rows under its header.")
     return pairs, list(extra.values())
+
+
+def _with_slashes(path: str) -> str:
+    """For a list made on Windows. Beside a slash, a backslash is part of a name."""
+    return path if "/" in path else path.replace("\\", "/")
 
 
 def _free_name(name: str) -> str:

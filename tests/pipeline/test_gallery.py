@@ -9,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from manifests import storage
 from manifests.root import Root
+from pipeline import specs
 from pipeline.report import catalogue, gallery
 from pipeline.report.serving import gallery_server
 from tests.helpers import command, file_of, job, opened, photo, rows_of, shell, spec_file, worst
@@ -120,6 +121,16 @@ def test_pictures_starred_by_keyboard_download_as_a_spec_for_exactly_those(
         worst(opened(tmp_path / "starred" / row["path"]), opened(output / row["path"])) <= 1
         for row in rows
     )
+
+
+def test_the_spec_for_print_asks_for_the_photos_size(page, output):
+    page.goto((output / gallery.PAGE).as_uri())
+    for key in ("ArrowRight", "s", "3"):
+        page.keyboard.press(key)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Spec for print").click()
+    spec = specs.load(str(download.value.path()))
+    assert (spec.size, spec.quality, len(spec.ids)) == ("original", "full", 1)
 
 
 def test_100_000_pictures_are_shown_a_page_at_a_time(page, output):

@@ -215,7 +215,7 @@ def test_workers_fit_the_cluster(wish, nodes, expected):
         "content,style,alpha,id\nphotos/p0.png,paintings/s0.png,0.5,007\n",
         "\ufeffMy pairs;;;\r\n;;;\r\nContent ;STYLE;Alpha;id;\r\n"
         '"photos/p0.png"; paintings/s0.png;0,5;007;\r\n;;;\r\n',
-        "content\tstyle\talpha\tid\nphotos/p0.png\tpaintings/s0.png\t50%\t007",
+        "content\tstyle\talpha\tid\nphotos\\p0.png\tpaintings\\s0.png\t50%\t007",
     ],
 )
 def test_pairs_as_a_spreadsheet_saves_them(tmp_path, text):

@@ -100,10 +100,7 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
-byId("download").onclick = () => {
-  const href = URL.createObjectURL(new Blob([starredSpec()], { type: "application/yaml" }));
-  make("a", { href, download: "starred.yaml" }).click();
-};
+byId("download").onclick = () => download("starred", []);
 byId("total").textContent = `${everything.length.toLocaleString()} picture${everything.length === 1 ? "" : "s"}`;
 setWipe(0);
 update({});

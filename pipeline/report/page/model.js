@@ -24,17 +24,15 @@ function toggleStar(picture) {
   localStorage.setItem(starKey, JSON.stringify([...stars]));
 }
 
-function starredSpec() {
+function starredSpec(name, settings) {
   // JSON's strings are YAML's too, so no name can break out of its quotes.
   const ids = everything.filter(isStarred).map((picture) => `  - ${JSON.stringify(data.ids[picture])}`);
   return [
     "#!/usr/bin/env -S stylegrid run",
     "kind: again",
     `root: ${JSON.stringify(data.root)}`,
-    "output: starred",
-    "# For print, with the look of the preview:",
-    "# size: original",
-    "# quality: full",
+    `output: ${name}`,
+    ...settings,
     "ids:",
     ...ids,
     "",

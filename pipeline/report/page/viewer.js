@@ -22,11 +22,11 @@ function openViewer(picture) {
     make("div", { className: "pair" },
       make("button", { className: isStarred(picture) ? "primary" : "", onclick: () => flipStar(picture) }, isStarred(picture) ? "★ Starred" : "☆ Star"),
       make("button", { onclick: () => viewer.close() }, "Close")),
+    make("p", {}, "Drag across the picture to compare. B shows the photo, S stars, ← and → move on."),
     source(contentAxis),
     source(styleAxis),
     field(...facts, heading("id", data.ids[picture])),
     make("a", { href: address(data.paths[picture]), target: "_blank" }, "Open the file"),
-    make("p", {}, "Drag across the picture to compare. B shows the photo, S stars, ← and → move on."),
   );
   if (!viewer.open) viewer.showModal();
 }
@@ -36,5 +36,7 @@ function setWipe(percent) {
   byId("stage").style.setProperty("--wipe", `${percent}%`);
 }
 
+byId("after").onload = ({ target }) =>
+  byId("stage").style.setProperty("--shape", target.naturalWidth / target.naturalHeight);
 byId("wipe").oninput = (event) => setWipe(event.target.value);
 viewer.onclose = () => tileOf(viewed)?.focus();

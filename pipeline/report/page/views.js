@@ -146,11 +146,22 @@ function browseView() {
   };
 }
 
+function download(name, settings) {
+  const href = URL.createObjectURL(new Blob([starredSpec(name, settings)], { type: "application/yaml" }));
+  make("a", { href, download: `${name}.yaml` }).click();
+}
+
 function starredView() {
   const shown = inOrder.filter(isStarred);
-  const advice = "Download them as a spec, then render exactly these, at any size, with ";
+  const offer = (label, name, settings, effect) =>
+    field(
+      make("button", { disabled: !shown.length, onclick: () => download(name, settings) }, label),
+      make("p", {}, make("code", {}, `stylegrid run ${name}.yaml`), ` then renders ${effect}.`));
   return {
-    controls: [make("p", {}, advice, make("code", {}, "stylegrid run starred.yaml"))],
+    controls: [
+      offer("Spec for print", "print", ["size: original", "quality: full"], "them at the photos' own size and full quality"),
+      offer("Spec as previewed", "starred", [], "exactly these"),
+    ],
     main: wall(shown, "Nothing is starred yet. Press S on a picture, or click its star."),
     shown,
   };
@@ -162,7 +173,7 @@ function failuresView() {
   const rows = pages.of(data.failures).map((failure) => row("td", failure.path, failure.reason, failure.count_all));
   const more = data.failedFiles > data.failures.length && " The failures folder lists them all.";
   return {
-    controls: [make("p", {}, "Mend these files and run the job again. Only what is missing is rendered.", more)],
+    controls: [rows.length > 0 && make("p", {}, "Mend these files and run the job again. Only what is missing is rendered.", more)],
     main: rows.length
       ? [pages.bar, make("table", {}, row("th", "File at fault", "Reason", "Pictures"), ...rows)]
       : [make("p", { className: "note" }, "Nothing failed.")],
