@@ -51,7 +51,7 @@ class Cwft:
 
     def prepare(self, features: Tensor, measured: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
         mean, whitening = measured
-        return features.relu() - mean[..., None, None], whitening
+        return features.clamp_min(0).sub_(mean[..., None, None]), whitening
 
     def split(
         self, prepared: tuple[Tensor, Tensor], style: Components, bands: Sequence[Band]

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+GRAM_BLOCK = 64
+
 
 def widened(values: Tensor) -> Tensor:
     """The values in float32 at least: statistics are never taken in half precision."""
@@ -17,7 +19,19 @@ def mean_and_covariance(sample: Tensor) -> tuple[Tensor, Tensor]:
         sample = widened(sample)
         mean = sample.mean(2)
         centred = sample - mean[..., None]
-        return mean, centred @ centred.mT / sample.shape[2]
+        return mean, _gram(centred) / sample.shape[2]
+
+
+def _gram(sample: Tensor) -> Tensor:
+    """`sample @ sample.mT`. A CPU is spared the blocks above the diagonal."""
+    channels = sample.shape[1]
+    if not sample.is_cpu or sample.requires_grad or channels <= GRAM_BLOCK:
+        return sample @ sample.mT
+    lower = sample.new_zeros(len(sample), channels, channels)
+    for start in range(0, channels, GRAM_BLOCK):
+        stop = start + GRAM_BLOCK
+        lower[:, start:stop, :stop] = sample[:, start:stop] @ sample[:, :stop].mT
+    return lower.tril() + lower.tril(-1).mT
 
 
 def mix_channels(matrix: Tensor, maps: Tensor) -> Tensor:

@@ -63,7 +63,7 @@ def convolve(padded: Tensor, kernel: Tensor, bias: Tensor | None = None) -> Tens
     step = math.ceil(rows / math.ceil(rows * batch * columns / BLOCKS_AT_ONCE))
     blocks = batch * step * columns
     gathered, ready, products, done = (
-        padded.new_zeros(count, blocks * depth + SKEW)
+        padded.new_empty(count, blocks * depth + SKEW)
         for count, depth in ((36, channels), (36, channels), (36, outputs), (16, outputs))
     )
 

@@ -2,7 +2,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from styleops import adain, style_projection
+from styleops import adain, projection, style_projection
 
 sides = st.integers(1, 9)
 
@@ -52,3 +52,13 @@ def test_adain_gives_each_channel_the_styles_mean_and_deviation(seed):
 
 def test_adain_leaves_a_flat_channel_flat():
     assert adain(row(4, 4, 4), row(1, 3)).equal(row(2, 2, 2))
+
+
+@given(st.integers(1, 40), st.integers(1, 40), st.sampled_from([0.0, 0.3]))
+def test_the_cpus_search_finds_what_torchs_does(known, asked, tolerance):
+    torch.manual_seed(known)
+    ordered, values = (torch.randn(2, 3, count).round(decimals=1) for count in (known, asked))
+    arguments = (projection.in_order(ordered), values, tolerance)
+    torch.testing.assert_close(
+        projection._search_in_order(*arguments), projection._search(*arguments)
+    )
