@@ -5,10 +5,14 @@ import math
 import resource
 import sys
 import time
+from collections import deque
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
-from pipeline import cluster
+from PIL import Image
+
+from pipeline import cluster, images
 from pipeline.models import Model
 from pipeline.stylize.actor import Actor
 from pipeline.stylize.spec import Workforce
@@ -28,17 +32,21 @@ class MeasuredActor(Actor):
     def forget(self) -> None:
         self.worker.studio.style.cache_clear()
 
-    def bare_seconds(self, tasks: Sequence[Task]) -> float:
-        """The renderer alone: contents already loaded, and nothing encoded or written."""
+    def bare_seconds(self, tasks: Sequence[Task]) -> tuple[float, float]:
+        """For the renderer alone, with contents already loaded, and for encoding its pictures."""
         from pipeline.stylize.loading import load
 
+        look, studio = self.worker.look, self.worker.studio
         groups = itertools.groupby(tasks, lambda task: task.cast.content)
-        subjects = [load(self.worker.look, list(group)) for _, group in groups]
-        started = time.perf_counter()
-        for batch in self.worker.studio.batches(subjects):
-            for _ in self.worker.studio.paint(batch, Outcome()):
-                pass
-        return time.perf_counter() - started
+        subjects = [load(look, list(group)) for _, group in groups]
+        started, pictures = time.perf_counter(), deque[Image.Image](maxlen=25)
+        for batch in studio.batches(subjects):
+            pictures.extend(image for *_, image in studio.paint(batch, Outcome()))
+        rendered = time.perf_counter()
+        for picture in pictures:
+            images.encode(images.Picture(picture), "JPEG", look.jpeg_quality)
+        each = (time.perf_counter() - rendered) / len(pictures)
+        return rendered - started, each * sum(len(task.shots) for task in tasks)
 
     def peak_memory(self) -> int:
         return peak_memory()
@@ -55,7 +63,7 @@ class RayCrew:
     def render(self, tasks: Sequence[Task]) -> Iterable[Outcome]:
         return self.pool.run(iter(tasks), sum(len(task.shots) for task in tasks), len(tasks))
 
-    def ask(self, method: str, tasks: Sequence[Task] | None = None) -> list[float]:
+    def ask(self, method: str, tasks: Sequence[Task] | None = None) -> list[Any]:
         """Of all actors at once. Each gets an equal run of the tasks."""
         import ray
 
@@ -80,7 +88,7 @@ class LoneCrew:
                 self.actor.render, (unit.tasks for unit in units_of(tasks, lambda: LONE_UNIT_COST))
             )
 
-    def ask(self, method: str, tasks: Sequence[Task] | None = None) -> list[float]:
+    def ask(self, method: str, tasks: Sequence[Task] | None = None) -> list[Any]:
         return [getattr(self.actor, method)(*([] if tasks is None else [tasks]))]
 
     def close(self) -> None:

@@ -49,14 +49,14 @@ def measure_speed(
     crew = f"{workers} Ray workers" if HAS_RAY else "without Ray"
     say(f"{method} at 512 px on {name}, {os.cpu_count()} cores, {crew}")
     plain = _plain_loop(method, device)
-    # A GPU needs far more work to be timed at all.
-    scale = workers * (32 if device.type == "cuda" else 1)
-    loads = {
-        "5 x 5 grid": workloads.grid(f"{folder}/grid", method, scale),
-        "one style each": workloads.one_style_each(f"{folder}/each", scale),
-    }
     rows = []
     for quality in qualities:
+        # Quicker work needs more of it, or the idle time at the end would count for much.
+        scale = workers * (32 if device.type == "cuda" else 1) * (2 if quality == "draft" else 1)
+        loads = {
+            "5 x 5 grid": workloads.grid(f"{folder}/grid-{scale}", method, scale),
+            "one style each": workloads.one_style_each(f"{folder}/each-{scale}", scale),
+        }
         settings = {
             "method": method,
             "quality": quality,
@@ -107,9 +107,8 @@ def _measure_quality(
     )
     start_up, rows = time.perf_counter() - started, []
     for load, spec in loads.items():
-        whole, bare, baseline = [], [], []
+        whole, bare, coding, baseline = [], [], [], [plain()]
         for round_ in range(rounds):
-            baseline.append(plain())  # in every round, since a shared machine's speed drifts
             crew.ask("forget")
             started, ledger = time.perf_counter(), Ledger(root, job.run)
             # Another JPEG quality gives new ids, so each round writes new files.
@@ -119,7 +118,10 @@ def _measure_quality(
             ledger.commit()
             whole.append((time.perf_counter() - started) / ledger.made)
             crew.ask("forget")
-            bare.append(fmean(crew.ask("bare_seconds", tasks)) / ledger.made)
+            rendering, encoding = zip(*crew.ask("bare_seconds", tasks), strict=True)
+            bare.append(fmean(rendering) / ledger.made)
+            coding.append(fmean(encoding) / fmean(rendering))
+            baseline.append(plain())  # in every round, since a shared machine's speed drifts
         seconds = median(whole)
         rows.append({
             "quality": spec.quality,
@@ -130,6 +132,7 @@ def _measure_quality(
             "plain, ms": f"{1000 * median(baseline):,.0f}",
             "against plain": f"{median(baseline) / seconds:.1f}x",
             "over bare renderer": f"{seconds / median(bare) - 1:+.0%}",
+            "JPEG's part": f"{median(coding):.0%}",
             "worker peak": f"{max(crew.ask('peak_memory')) / 1e9:.1f} GB",
             "start-up": f"{start_up:.1f} s",
         })  # fmt: skip
