@@ -1,5 +1,6 @@
 #!/usr/bin/env -S stylegrid run
-# The recipe of pipeline/weights/projection-draft.safetensors.
+# The first of two stages that made pipeline/weights/projection-draft.safetensors. For those weights
+# the small encoder stayed as fitted in this stage, so this spec should do somewhat better.
 kind: train
 content: ../../data/photos
 style: ../../data/paintings
@@ -13,4 +14,4 @@ crop: 96
 reuse: 6
 learning_rate: 0.002
 held_out: 3
-output: ../../out/shipped/projection_draft
+output: ../../out/shipped/projection_draft_1

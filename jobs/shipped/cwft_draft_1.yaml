@@ -1,5 +1,6 @@
 #!/usr/bin/env -S stylegrid run
-# The recipe of pipeline/weights/cwft-draft.safetensors.
+# The first of three stages that made pipeline/weights/cwft-draft.safetensors. For those weights
+# the small encoder stayed as fitted in this stage, so this spec should do somewhat better.
 kind: train
 content: ../../data/photos
 style: ../../data/paintings
@@ -14,4 +15,4 @@ reuse: 6
 learning_rate: 0.002
 checkpoint_every: 720
 held_out: 3
-output: ../../out/shipped/cwft_draft
+output: ../../out/shipped/cwft_draft_1
