@@ -109,12 +109,16 @@ def test_the_faster_arithmetics_stay_within_40_db(each, monkeypatch, types):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_draft_has_the_full_pictures_colours_and_layout(method):
-    content, style = photo(1, (192, 128)), painting(3, (192, 160))
-    draft, full = (Stylizer(method, quality=q).stylize(content, style) for q in ("draft", "exact"))
-    # Its strokes fall elsewhere, so the comparison is coarse.
-    draft, full, content = (image.reduce(16) for image in (draft, full, content))
-    assert distance(draft, full) < distance(content, full) / 3
+def test_each_draft_is_nearest_to_its_own_full_picture(method):
+    content, styles = photo(1, (160, 128)), [painting(n, (128, 128)) for n in (0, 3)]
+    grid = {"alpha": [0.6, 1], **({"beta": {"upper": [0.5, 1]}} if method == "cwft" else {})}
+    drafts, fulls = (
+        [picture for style in styles for _, picture in stylizer.sweep(content, style, **grid)]
+        for stylizer in (Stylizer(method, quality=quality) for quality in ("draft", "exact"))
+    )
+    for draft, full in zip(drafts, fulls, strict=True):
+        assert min(fulls, key=lambda other: distance(draft, other)) is full
+        assert distance(draft, full) < distance(content, full) / 2
 
 
 def test_invisible_pixels_change_nothing_and_stay_invisible(stylizer):
