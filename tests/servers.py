@@ -1,6 +1,7 @@
 """Real servers on loopback, each in a process group of its own."""
 
 import contextlib
+import itertools
 import os
 import select
 import shutil
@@ -18,10 +19,15 @@ REPOSITORY = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
 
 
+# Below the ports that the kernel hands out, one of which could be taken before its server starts.
+_ports = itertools.count(20_000 + os.getpid() % 100 * 100)
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    for port in _ports:
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
 
 
 def wait_for(condition, seconds=180):
