@@ -1,6 +1,7 @@
 """Pictures a second against the plain loop, with JPEG files written."""
 
 import importlib.util
+import itertools
 import os
 import time
 import timeit
@@ -107,6 +108,9 @@ def _measure_quality(
     )
     start_up, rows = time.perf_counter() - started, []
     for load, spec in loads.items():
+        # A worker's first pictures also pay for its memory and its kernels' set-up.
+        trial = SpecPlan(spec.model_copy(update={"jpeg_quality": 89})).tasks(())
+        list(crew.render(list(itertools.islice(trial, 2 * max(1, ray_workers)))))
         whole, bare, coding, baseline = [], [], [], [plain()]
         for round_ in range(rounds):
             crew.ask("forget")
