@@ -26,7 +26,7 @@ def run(
         result.absorb(other)
     root = Root(spec.output)
     try:
-        if refresh_gallery(root):
+        if refresh_gallery(root, result.planned):
             result.gallery = f"{root.uri}/{PAGE}"
             result.sheets = f"{root.uri}/sheets" if root.paths("sheets") else None
     except Refused as refusal:  # the pictures are what was asked for, and they are done

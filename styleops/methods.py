@@ -51,6 +51,7 @@ class Cwft:
 
     def prepare(self, features: Tensor, measured: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
         mean, whitening = measured
+        # Not `relu`, whose gradient needs its result unchanged.
         return features.clamp_min(0).sub_(mean[..., None, None]), whitening
 
     def split(

@@ -39,10 +39,11 @@ def write_gallery(root: Root) -> None:
     storage.patiently(storage.replace, uri, page(root, pictures).encode())
 
 
-def refresh_gallery(root: Root) -> bool:
+def refresh_gallery(root: Root, planned: int) -> bool:
     """Write it if the root is small or has one, unless it is current. False if there is none."""
     existing = storage.find(f"{root.uri}/{PAGE}")
-    if not existing and root.manifest.read(["id"]).num_rows > SMALL_ROOT:
+    # The size of the plan spares a large job from reading its manifest once more.
+    if not existing and (planned > SMALL_ROOT or len(root.manifest.read(["id"])) > SMALL_ROOT):
         return False
     if not (existing and _state(root).encode() in root.read(PAGE)):
         write_gallery(root)

@@ -94,8 +94,10 @@ class Pool:
             self._do_round()
 
     def _has_room(self, hand: Hand, unit: Unit) -> bool:
-        if hand.leaving or not hand.ready or not hand.units:
-            return hand.ready and not hand.leaving
+        if hand.leaving or not hand.ready:
+            return False
+        if not hand.units:
+            return True
         # A second unit hides reading and writing, but near the end it would leave others idle.
         plenty = self._pace.pictures_left > len(self.hands) * unit.pictures
         alone = any(unit.suspect for unit in hand.units.values())

@@ -133,21 +133,17 @@ class Objective:
 
         clamped = picture.clamp(0, 1)
         if self.teacher:
+            # The student's own features would be a target that it could move.
+            wanted, guide = transformed(method, content, style, FULL_STRENGTH)
+            gap = losses.pixel_error(picture, self._decode(self.teacher, wanted, guide, 1.0))
             # The draft must follow a grid too, so one random point of it is compared as well.
-            elsewhere = Setting.random(method, seed)
-            taught, there = (
-                self._decode(self.teacher, *transformed(method, content, style, at), at.alpha)
-                for at in (FULL_STRENGTH, elsewhere)
-            )
-            gaps = losses.pixel_error(picture, taught) + losses.pixel_error(
-                self.paint(method, rendered, style, elsewhere), there
-            )
-            terms["teacher"] = loss.teacher_weight * gaps / 2
+            at = Setting.random(method, seed)
+            taught = self._decode(self.teacher, *transformed(method, content, style, at), at.alpha)
+            gap = gap + losses.pixel_error(self.paint(method, rendered, style, at), taught)
+            terms["teacher"] = loss.teacher_weight * gap / 2
             terms["features"] = loss.feature_weight * losses.unexplained(
                 rendered.features.flatten(2), content.features.flatten(2)
             )
-            # The student's own features would be a target that it could move.
-            wanted = transformed(method, content, style, FULL_STRENGTH)[0]
         if loss.is_perceptual:
             terms |= self._perceptual(self._see(clamped)[1], wanted.flatten(2), content, style)
         if loss.smoothness_weight:
