@@ -1,17 +1,21 @@
 """Choi's component-wise feature transform (Sensors 2022, equations 6 to 10)."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from styleops.statistics import Components, mix_channels, widened
+from styleops import roots
+from styleops.statistics import Components, mean_and_covariance, mix_channels, widened
 
 # A content direction weaker than any of these floors holds rounding noise and nothing else.
 FLOOR_UNDER_LARGEST = 1e-3
 FLOOR_UNDER_MEAN = 1e-4
 ABSOLUTE_FLOOR = 1e-5
+# On a GPU, a variance within this share of the floor may be kept in part.
+FLOOR_SHARPNESS = 1e-2
 TIE_TOLERANCE = 1e-5
 
 
@@ -24,13 +28,32 @@ class Band:
     by_variance: bool = False
 
 
-def whitening(content: Components) -> Tensor:
+def whitening(mean: Tensor, covariance: Tensor) -> Tensor:
     """The (B, C, C) matrix of equation 6."""
-    floor = torch.maximum(
-        FLOOR_UNDER_LARGEST * content.scales[:, :1],
-        FLOOR_UNDER_MEAN * content.mean.norm(dim=1, keepdim=True),
-    ).clamp_min(ABSOLUTE_FLOOR)
+    whiten = whitening_by_products if covariance.is_cuda else whitening_by_components
+    return whiten(mean, covariance)
+
+
+def _floor(largest_scale: Tensor, mean: Tensor) -> Tensor:
+    under_mean = FLOOR_UNDER_MEAN * mean.norm(dim=1, keepdim=True)
+    return (FLOOR_UNDER_LARGEST * largest_scale).maximum(under_mean).clamp_min(ABSOLUTE_FLOOR)
+
+
+def whitening_by_components(mean: Tensor, covariance: Tensor) -> Tensor:
+    content = Components.of_covariance(mean, covariance)
+    floor = _floor(content.scales[:, :1], mean)
     return content.matrix(torch.where(content.scales > floor, 1 / content.scales, 0))
+
+
+def whitening_by_products(mean: Tensor, covariance: Tensor) -> Tensor:
+    matrix = covariance.double()
+    identity = roots.identity_like(matrix)
+    floor = _floor(roots.largest_eigenvalue(matrix)[:, 0].abs().sqrt(), mean)[..., None].square()
+    least = FLOOR_UNDER_LARGEST**2 / math.sqrt(len(identity)) / 2
+    kept = (roots.sign(matrix - floor * identity, FLOOR_SHARPNESS * least) + identity) / 2
+    # The dropped directions are lifted to the floor, where their inverse is harmless.
+    _, inverse = roots.root_and_inverse(kept.bmm(matrix) + floor * (identity - kept), least)
+    return kept.bmm(inverse).to(covariance.dtype)
 
 
 def shared_across_ties(style: Components, beta: Tensor) -> Tensor:
@@ -80,8 +103,8 @@ def transform_to(
     betas = torch.as_tensor(beta, dtype=style.scales.dtype, device=content.device)
     if betas.numel() not in (1, content.shape[1]):
         raise ValueError(f"beta needs 1 or {content.shape[1]} values, not {betas.numel()}")
-    source = Components.of(content.flatten(2))
-    white = mix_channels(whitening(source), widened(content) - source.mean[..., None, None])
+    centre, covariance = mean_and_covariance(content.detach().flatten(2))
+    white = mix_channels(whitening(centre, covariance), widened(content) - centre[..., None, None])
     gains = shared_across_ties(style, betas.expand_as(style.scales))
     coloured = mix_channels(colouring(style, gains), white)
     return (coloured + mean * style.mean[..., None, None]).to(content.dtype)

@@ -7,9 +7,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from styleops import roots
 from styleops.statistics import mean_and_covariance
 
 EPSILON = 1e-8
+# Shares of a float32 variance and of a float64 matrix that outweigh their rounding errors.
+ROUNDING, RIDGE = 2e-5, 1e-12
 
 
 class Gaussian:
@@ -34,6 +37,15 @@ class Gaussian:
         factor = directions * variances.clamp_min(0).sqrt()[:, None]
         return factor[..., -self.rank :].to(self.covariance.dtype)
 
+    @property
+    def positive(self) -> Tensor:
+        """The covariance in float64, without the negative eigenvalues that rounding gives it."""
+        return self.covariance.double() + ROUNDING * self.variances.diag_embed()
+
+    @cached_property
+    def root(self) -> Tensor:
+        return _roots(self.positive)[0]
+
 
 def mean_covariance(ours: Gaussian, style: Gaussian) -> Tensor:
     """|mean - mean_s|^2 + |covariance - covariance_s|_F: Choi's equation 4."""
@@ -54,11 +66,28 @@ def gram(ours: Gaussian, style: Gaussian) -> Tensor:
 
 def wasserstein(ours: Gaussian, style: Gaussian) -> Tensor:
     """The 2-Wasserstein (Frechet) distance between the two Gaussians."""
+    overlap = overlap_by_products if ours.mean.is_cuda else overlap_by_eigenvalues
+    apart = ((ours.mean - style.mean).square() + ours.variances + style.variances).sum(1)
+    return (apart - 2 * overlap(ours, style).to(apart.dtype)).clamp_min(EPSILON).sqrt()
+
+
+def overlap_by_eigenvalues(ours: Gaussian, style: Gaussian) -> Tensor:
+    """The trace of the root of the covariances' product."""
     squares = torch.linalg.eigvalsh((style.factor.mT @ ours.covariance @ style.factor).double())
     # The root's slope is unbounded near 0, where the eigenvalues are only rounding.
-    overlap = squares.clamp_min(EPSILON * squares[:, -1:].detach() + 1e-20).sqrt().sum(1)
-    apart = ((ours.mean - style.mean).square() + ours.variances + style.variances).sum(1)
-    return (apart - 2 * overlap.to(apart.dtype)).clamp_min(EPSILON).sqrt()
+    return squares.clamp_min(EPSILON * squares[:, -1:].detach() + 1e-20).sqrt().sum(1)
+
+
+def overlap_by_products(ours: Gaussian, style: Gaussian) -> Tensor:
+    product = style.root @ ours.positive @ style.root
+    root, inverse = _roots(product.detach())
+    # Both halves are the root's trace, and the second has its gradient.
+    return (root.diagonal(dim1=1, dim2=2).sum(1) + (inverse * product).sum((1, 2))) / 2
+
+
+def _roots(matrix: Tensor) -> tuple[Tensor, Tensor]:
+    ridge = RIDGE * roots.size(matrix) * roots.identity_like(matrix)
+    return roots.root_and_inverse(matrix + ridge, RIDGE)
 
 
 def correlation(sample: Tensor, content: Tensor) -> Tensor:

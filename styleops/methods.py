@@ -17,7 +17,7 @@ from torch import Tensor
 from styleops import cwft, projection
 from styleops.adain import Moments, standardised
 from styleops.cwft import Band
-from styleops.statistics import Components, mix_channels
+from styleops.statistics import Components, mean_and_covariance, mix_channels
 
 STYLE_QUANTILES = 256
 # Rounding differs by position within a flat area; ranking that noise would draw a pattern.
@@ -46,8 +46,8 @@ class Cwft:
         return Components.of(sample.relu())
 
     def measure(self, sample: Tensor) -> tuple[Tensor, Tensor]:
-        content = Components.of(sample.relu())
-        return content.mean, cwft.whitening(content)
+        mean, covariance = mean_and_covariance(sample.detach().relu())
+        return mean, cwft.whitening(mean, covariance)
 
     def prepare(self, features: Tensor, measured: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
         mean, whitening = measured

@@ -54,7 +54,10 @@ class Components:
     @classmethod
     @torch.no_grad()
     def of(cls, sample: Tensor) -> "Components":
-        mean, covariance = mean_and_covariance(sample)
+        return cls.of_covariance(*mean_and_covariance(sample))
+
+    @classmethod
+    def of_covariance(cls, mean: Tensor, covariance: Tensor) -> "Components":
         variances, directions = torch.linalg.eigh(covariance.double())
         scales = variances.flip(-1).clamp_min(0).sqrt()
         return cls(mean, directions.flip(-1).to(mean.dtype), scales.to(mean.dtype))

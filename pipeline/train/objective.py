@@ -75,7 +75,9 @@ class Objective:
 
     def _autocast(self) -> torch.autocast:
         device = self.trained.decoder.entry_bias.device
-        return torch.autocast(device.type, torch.bfloat16, enabled=self.mixed)
+        # Gradients need bfloat16's range, and whitening needs float16's digits.
+        dtype = torch.bfloat16 if torch.is_grad_enabled() else torch.float16
+        return torch.autocast(device.type, dtype, enabled=self.mixed)
 
     def _decode(self, networks: Trained, features: Tensor, guide: Tensor, alpha: float) -> Tensor:
         with self._autocast():

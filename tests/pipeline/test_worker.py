@@ -19,7 +19,7 @@ from tests.helpers import file_of, job, opened, parsed, photo, worst
 def worker_and_tasks(keys, pixels):
     plan = SpecPlan(parsed(keys | {"styles_per_image": 1, "quality": "exact"}))
     run = Job("run", plan.root.uri, plan.look, plan.spans, plan.decoder.digest)
-    worker = Worker(run, models.with_encoder(plan.decoder), 1, 0)
+    worker = Worker(run, models.with_encoder(plan.decoder), 1, 1)
     worker.renderer.budget = Budget(pixels, pixels)
     worker._turn, worker._ahead = nullcontext(), 16
     return worker, list(plan.tasks(()))
