@@ -1,12 +1,14 @@
 """Inputs for benchmarks, made on the spot so that an installed package needs no samples."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageChops
 
 from manifests import storage
 from pipeline import images
+from pipeline.threads import in_threads
 
 STEPS = [0.2, 0.4, 0.6, 0.8, 1]
 
@@ -22,11 +24,16 @@ def texture(side: int, seed: int) -> Image.Image:
     return Image.fromarray((total + 127.5).clip(0, 255).astype(np.uint8))
 
 
-def write_textures(folder: str, count: int, side: int, first_seed: int) -> str:
-    for seed in range(first_seed, first_seed + count):
-        storage.replace(
-            f"{folder}/{seed}.jpg", images.encode(images.Picture(texture(side, seed)), "JPEG")
-        )
+def write_textures(folder: str, count: int, side: int, seed: int) -> str:
+    """Shifts of one texture: a GPU needs thousands, and would wait a minute for new ones."""
+    first = texture(side, seed)
+
+    def write(numbers: Sequence[int]) -> list[None]:
+        shifted = (ImageChops.offset(first, *divmod(number, first.height)) for number in numbers)
+        files = (images.encode(images.Picture(image), "JPEG") for image in shifted)
+        return list(map(storage.replace, (f"{folder}/{number}.jpg" for number in numbers), files))
+
+    in_threads(write, range(count))
     return folder
 
 

@@ -29,6 +29,8 @@ class Saver:
                 picture, kind, self.job.look.jpeg_quality, self._recipe(task, shot)
             )
         except (OSError, ValueError) as error:  # WebP, for one, stops at 16,383 pixels a side
+            if getattr(error, "errno", None):  # the system's trouble, not the picture's
+                raise
             raise BadInput(
                 task.cast.content.uri, f"it cannot be saved as {kind}: {error}"
             ) from None
