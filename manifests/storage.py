@@ -35,7 +35,13 @@ def is_remote(uri: str) -> bool:
 
 def s3() -> Any:
     # `patiently` does the retrying, so that a first look at a wrong address fails fast.
-    settings = {"connect_timeout": 3, "read_timeout": 30, "retries": {"total_max_attempts": 1}}
+    settings = {
+        "connect_timeout": 3,
+        "read_timeout": 30,
+        "retries": {"total_max_attempts": 1},
+        "max_pool_connections": 64,  # the default of 10 would queue a GPU's writers
+        "request_checksum_calculation": "when_required",  # each PUT has its MD5
+    }
     filesystem = fsspec.filesystem("s3", use_listings_cache=False, config_kwargs=settings)
     filesystem.retries = 2
     return filesystem
