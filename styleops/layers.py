@@ -29,6 +29,19 @@ def bordered_channels_last(maps: Tensor, mode: str) -> Tensor:
     return F.pad(volumes, (0, 0, 1, 1, 1, 1), mode)[:, 0].permute(0, 3, 1, 2)
 
 
+def convolve(maps: Tensor, weight: Tensor, bias: Tensor | None, stride: int = 1) -> Tensor:
+    """Without padding. On CUDA, `F.conv2d` would round float32 to the ten bits of TF32."""
+    if not (maps.is_cuda and maps.dtype == torch.float32) or torch.is_grad_enabled():
+        return F.conv2d(maps, weight, bias, stride)
+    result = torch.cudnn_convolution(
+        *(maps, weight, (0, 0), (stride, stride), (1, 1), 1),
+        benchmark=False,
+        deterministic=False,
+        allow_tf32=False,
+    )
+    return result if bias is None else result.add_(bias[:, None, None])
+
+
 class Conv(nn.Conv2d):
     """3 x 3 with reflection padding: zero padding would draw a frame."""
 
@@ -38,14 +51,20 @@ class Conv(nn.Conv2d):
         super().__init__(inputs, outputs, 3, bias=bias)
 
     def forward(self, maps: Tensor) -> Tensor:
-        return super().forward(bordered(maps, self.border))
+        return convolve(bordered(maps, self.border), self.weight, self.bias)
 
 
 class Patches(nn.Conv2d):
     """Shrinks by an even `stride`, reading overlapping patches."""
 
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:
-        super().__init__(inputs, outputs, 2 * stride, stride, stride // 2, padding_mode="reflect")
+        super().__init__(inputs, outputs, 2 * stride, stride)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        stride = self.stride[0]
+        return convolve(
+            F.pad(pixels, (stride // 2,) * 4, "reflect"), self.weight, self.bias, stride
+        )
 
 
 class UpConv(Conv):
@@ -60,7 +79,7 @@ class UpConv(Conv):
         taps = constant((((1, 0, 0), (0, 1, 1)), ((1, 1, 0), (0, 0, 1))), self.weight)
         weight = torch.einsum("pai,kcij,qbj->pqkcab", taps, self.weight, taps).flatten(0, 2)
         bias = None if self.bias is None else self.bias.repeat(4)
-        phases = F.conv2d(bordered(maps, "replicate"), weight, bias)
+        phases = convolve(bordered(maps, "replicate"), weight, bias)
         batch, _, height, width = maps.shape
         phases = phases.permute(0, 2, 3, 1).unflatten(3, (2, 2, -1))
         result = phases.new_empty(batch, height, 2, width, 2, self.out_channels)

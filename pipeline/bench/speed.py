@@ -7,6 +7,7 @@ import time
 import timeit
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import truediv
 from statistics import fmean, median
 
 import torch
@@ -135,7 +136,7 @@ def _measure_quality(
             "pictures/s": f"{1 / seconds:.2f}",
             "plain, ms": f"{1000 * median(baseline):,.0f}",
             "against plain": f"{median(baseline) / seconds:.1f}x",
-            "over bare renderer": f"{seconds / median(bare) - 1:+.0%}",
+            "over bare renderer": f"{median(map(truediv, whole, bare)) - 1:+.0%}",
             "JPEG's part": f"{median(coding):.0%}",
             "worker peak": f"{max(crew.ask('peak_memory')) / 1e9:.1f} GB",
             "start-up": f"{start_up:.1f} s",

@@ -18,17 +18,12 @@ class Arithmetic(NamedTuple):
 
     @classmethod
     def fastest(cls, quality: str, device: torch.device) -> "Arithmetic":
-        if quality != "exact" and device.type == "cuda":
-            return cls(torch.float16, torch.float16)
-        if quality != "exact" and _has_native_bfloat16():
-            # Whitening would magnify the encoder's rounding, so it stays in float32.
-            return cls(torch.float32, torch.bfloat16)
-        return cls(torch.float32, torch.float32)
-
-    def enforce(self, device: torch.device) -> None:
-        """cuDNN would run float32 convolutions in the coarser TF32. The switch is global."""
-        if device.type == "cuda" and self.decoder == torch.float32:
-            torch.backends.cudnn.allow_tf32 = False
+        if quality == "exact":
+            return cls(torch.float32, torch.float32)
+        # Every method magnifies the encoder's rounding: in float16, a plain sky falls under 40 dB.
+        if device.type == "cuda":
+            return cls(torch.float16 if quality == "draft" else torch.float32, torch.float16)
+        return cls(torch.float32, torch.bfloat16 if _has_native_bfloat16() else torch.float32)
 
     def __str__(self) -> str:
         return str(self.decoder).removeprefix("torch.")

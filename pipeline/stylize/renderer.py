@@ -58,7 +58,6 @@ class Renderer:
         self.card, self.method = model.decoder.card, METHODS[method]
         self.device, self.arithmetic = device, arithmetic
         self.budget = Budget.of(device, gpu_share)
-        arithmetic.enforce(device)
         self.bands = [Band(*span) for span in spans]
         self.on_progress: Callable[[], None] = lambda: None
         trained = networks.Trained.of(model.decoder)
