@@ -40,6 +40,8 @@ class Decoder(nn.Module):
         layers = [self.entry, *(m for m in self.stages.modules() if isinstance(m, Conv))]
         for conv in layers:
             nn.init.kaiming_normal_(conv.weight, nonlinearity="relu")
+        for conv in layers[1:-1]:
+            conv.bears_int8 = True
         # Training then starts from the guide, not from noise.
         layers[-1].weight.data *= 0.05
 

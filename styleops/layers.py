@@ -1,12 +1,13 @@
 """The convolutions that the networks are made of, and their faster equivalents."""
 
 import copy
-from typing import TypeVar
+from typing import TypeGuard, TypeVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from styleops import int8
 from styleops.constants import constant
 from styleops.winograd import WinogradConv
 
@@ -46,12 +47,19 @@ class Conv(nn.Conv2d):
     """3 x 3 with reflection padding: zero padding would draw a frame."""
 
     border = "reflect"
+    bears_int8 = False  # its input is not negative, and later layers average its errors
+    in_int8 = False
 
     def __init__(self, inputs: int, outputs: int, bias: bool = True) -> None:
         super().__init__(inputs, outputs, 3, bias=bias)
 
     def forward(self, maps: Tensor) -> Tensor:
-        return convolve(bordered(maps, self.border), self.weight, self.bias)
+        return self._convolve(maps, self.weight, self.bias, self.border)
+
+    def _convolve(self, maps: Tensor, weight: Tensor, bias: Tensor | None, border: str) -> Tensor:
+        if self.in_int8 and bias is not None:
+            return int8.convolve(maps, weight, bias, border)
+        return convolve(bordered(maps, border), weight, bias)
 
 
 class Patches(nn.Conv2d):
@@ -79,7 +87,7 @@ class UpConv(Conv):
         taps = constant((((1, 0, 0), (0, 1, 1)), ((1, 1, 0), (0, 0, 1))), self.weight)
         weight = torch.einsum("pai,kcij,qbj->pqkcab", taps, self.weight, taps).flatten(0, 2)
         bias = None if self.bias is None else self.bias.repeat(4)
-        phases = convolve(bordered(maps, "replicate"), weight, bias)
+        phases = self._convolve(maps, weight, bias, "replicate")
         batch, _, height, width = maps.shape
         phases = phases.permute(0, 2, 3, 1).unflatten(3, (2, 2, -1))
         result = phases.new_empty(batch, height, 2, width, 2, self.out_channels)
@@ -97,12 +105,19 @@ def fold_upsampling(network: nn.Module) -> None:
 
 
 def tuned(network: Network, device: torch.device, dtype: torch.dtype = torch.float32) -> Network:
-    """A frozen copy that computes the same function faster."""
+    """A frozen copy that computes the same function faster. With int8, the rest is float32."""
+    floats = dtype if dtype.is_floating_point else torch.float32
     network = copy.deepcopy(network).requires_grad_(False).eval()
-    network.to(device, dtype).to(memory_format=torch.channels_last)
+    network.to(device, floats).to(memory_format=torch.channels_last)
     fold_upsampling(network)
-    if device.type == "cpu" and dtype == torch.float32:
-        for name, layer in list(network.named_modules()):
-            if type(layer) is Conv and layer.weight.shape[:2].numel() >= WINOGRAD_CHANNELS**2:
-                network.set_submodule(name, WinogradConv(layer))
+    on_cpu_in_float32 = device.type == "cpu" and floats == torch.float32
+    for name, layer in list(network.named_modules()):
+        if isinstance(layer, Conv) and layer.bears_int8 and dtype == torch.int8:
+            layer.in_int8 = True
+        elif on_cpu_in_float32 and _suits_winograd(layer):
+            network.set_submodule(name, WinogradConv(layer))
     return network
+
+
+def _suits_winograd(layer: nn.Module) -> TypeGuard[Conv]:
+    return type(layer) is Conv and layer.weight.shape[:2].numel() >= WINOGRAD_CHANNELS**2

@@ -154,7 +154,7 @@ def _describe_device(
     say(f"One 256 px pair: {1000 * seconds:.0f} ms (Choi reports 200 ms on a GTX 1080 Ti)")
 
     side = 8192 if device.type == "cuda" else 2048
-    matrix = torch.randn(side, side, device=device).to(stylizer.renderer.arithmetic.decoder)
+    matrix = torch.randn(side, side, device=device).to(stylizer.renderer.decoder.entry_bias)
     peak = 2 * side**3 / _seconds(lambda: (matrix @ matrix)[0, 0].item())
     card = stylizer.renderer.card
     with torch.device("meta"), FlopCounterMode(display=False) as counter:

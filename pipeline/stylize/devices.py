@@ -9,6 +9,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from styleops import int8
+
 Batch = tuple[Tensor, ...]
 
 
@@ -23,7 +25,9 @@ class Arithmetic(NamedTuple):
         # Every method magnifies the encoder's rounding: in float16, a plain sky falls under 40 dB.
         if device.type == "cuda":
             return cls(torch.float16 if quality == "draft" else torch.float32, torch.float16)
-        return cls(torch.float32, torch.bfloat16 if _has_native_bfloat16() else torch.float32)
+        if _has_native_bfloat16():
+            return cls(torch.float32, torch.bfloat16)
+        return cls(torch.float32, torch.int8 if int8.is_native() else torch.float32)
 
     def __str__(self) -> str:
         return str(self.decoder).removeprefix("torch.")

@@ -93,19 +93,32 @@ def test_a_batch_of_contents_gives_each_its_own_picture(each):
         )
 
 
+def hard_contents():
+    """Smooth and flat pictures suffer most from rounding."""
+    sky, logo = Image.new("RGB", (96, 96), "steelblue"), Image.new("RGB", (96, 96), "white")
+    sky.paste("skyblue", mask=Image.linear_gradient("L").resize(sky.size))
+    logo.paste("red", (20, 20, 50, 40))
+    return [photo(0, (64, 64)), sky, logo]
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.int8, None], ids=str)
+def test_each_faster_arithmetic_stays_within_40_db(each, monkeypatch, dtype):
+    """With no dtype, it is the default on this machine's best device."""
+    if dtype:
+        monkeypatch.setattr(Arithmetic, "fastest", lambda *_: Arithmetic(torch.float32, dtype))
+    fast, style = Stylizer(each.look.method, device=dtype and "cpu"), painting(0, (48, 48))
+    for content in hard_contents():
+        assert psnr(fast.stylize(content, style), each.stylize(content, style)) > 40
+
+
 @pytest.mark.parametrize(
-    "types", [(torch.float32, torch.bfloat16), (torch.float16, torch.float16)], ids=["cpu", "cuda"]
+    ("features", "expected"),
+    [({"avx512_vnni", "avx512_bf16"}, "bfloat16"), ({"avx_vnni"}, "int8"), ({"avx2"}, "float32")],
 )
-def test_the_faster_arithmetics_stay_within_40_db(each, monkeypatch, types):
-    monkeypatch.setattr(Arithmetic, "fastest", lambda *_: Arithmetic(*types))
-    content, style = photo(0, (64, 64)), painting(0, (48, 48))
-    assert (
-        psnr(
-            Stylizer(each.look.method, device="cpu").stylize(content, style),
-            each.stylize(content, style),
-        )
-        > 40
-    )
+def test_a_cpu_gets_the_arithmetic_that_it_has_instructions_for(monkeypatch, features, expected):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: dict.fromkeys(features, True))
+    assert str(Arithmetic.fastest("full", torch.device("cpu"))) == expected
+    assert str(Arithmetic.fastest("exact", torch.device("cpu"))) == "float32"
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -170,8 +183,10 @@ def test_a_large_picture_can_look_like_its_preview(stylizer):
     assert distance(matched, preview) < distance(unmatched, preview) / 3
 
 
-def test_a_picture_that_is_not_finite_is_never_given_out():
-    broken = Stylizer(quality="exact")
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int8], ids=str)
+def test_a_picture_that_is_not_finite_is_never_given_out(monkeypatch, dtype):
+    monkeypatch.setattr(Arithmetic, "fastest", lambda *_: Arithmetic(torch.float32, dtype))
+    broken = Stylizer(device="cpu")
     broken.renderer.decoder.entry_bias.fill_(float("nan"))
     with pytest.raises(FloatingPointError):
         broken.stylize(PHOTO, PAINTING)

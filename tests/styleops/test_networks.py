@@ -42,6 +42,16 @@ def test_folded_upsampling_equals_upsampling_first(height, width):
     torch.testing.assert_close(tuned(layer, CPU)(maps), layer(maps))
 
 
+@given(sides, sides, st.sampled_from([Conv, UpConv]))
+def test_int8_follows_float32_whatever_each_channels_and_pictures_range(height, width, kind):
+    torch.manual_seed(height)
+    layer, ranges = kind(16, 8), 10 ** (4 * torch.rand(2, 16, 1, 1))
+    layer.bears_int8, maps = True, ranges * torch.randn(2, 16, height, width).relu()
+    exact, rounded = layer(maps), tuned(layer, CPU, torch.int8)(maps)
+    for wanted, found in zip(exact, rounded, strict=True):
+        assert 1e-5 < (found - wanted).norm() / wanted.norm() < 0.03
+
+
 @pytest.mark.parametrize("stride", [4, 8])
 @pytest.mark.parametrize("network", NETWORKS)
 def test_a_decoder_draws_no_frame_on_a_flat_input(network, stride):
