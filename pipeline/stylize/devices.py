@@ -76,10 +76,8 @@ def downloads(batches: Iterable[Batch]) -> Iterator[Batch]:
             yield batch
             continue
         # A copy that does not block lands in pinned memory.
-        copy, copied = (
-            tuple(part.to("cpu", non_blocking=True) for part in batch),
-            torch.cuda.Event(),
-        )
+        copy = tuple(part.to("cpu", non_blocking=True) for part in batch)
+        copied = torch.cuda.Event()
         copied.record(torch.cuda.current_stream(batch[0].device))
         yield from (_arrived(*earlier) for earlier in waiting)
         waiting = [(copy, copied)]
@@ -104,6 +102,7 @@ def own_stream(device: torch.device) -> Iterator[None]:
         yield
         return
     stream = _stream_of(device, threading.get_ident())
+    stream.wait_stream(torch.cuda.default_stream(device))  # which prepared the weights
     with torch.cuda.stream(stream):
         yield
     stream.synchronize()
