@@ -22,12 +22,11 @@ class Arithmetic(NamedTuple):
     def fastest(cls, quality: str, device: torch.device) -> "Arithmetic":
         if quality == "exact":
             return cls(torch.float32, torch.float32)
+        if device.type != "cuda" and not _has_native_bfloat16():
+            return cls(torch.float32, torch.int8 if int8.is_native() else torch.float32)
+        half = torch.float16 if device.type == "cuda" else torch.bfloat16
         # Every method magnifies the encoder's rounding: in float16, a plain sky falls under 40 dB.
-        if device.type == "cuda":
-            return cls(torch.float16 if quality == "draft" else torch.float32, torch.float16)
-        if _has_native_bfloat16():
-            return cls(torch.float32, torch.bfloat16)
-        return cls(torch.float32, torch.int8 if int8.is_native() else torch.float32)
+        return cls(half if quality == "draft" else torch.float32, half)
 
     def __str__(self) -> str:
         return str(self.decoder).removeprefix("torch.")
