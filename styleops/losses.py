@@ -11,15 +11,18 @@ from styleops import roots
 from styleops.statistics import mean_and_covariance
 
 EPSILON = 1e-8
-# Shares of a float32 variance and of a float64 matrix that outweigh their rounding errors.
-ROUNDING, RIDGE = 2e-5, 1e-12
+# The share of a float64 matrix that outweighs its rounding errors.
+RIDGE = 1e-12
 
 
 class Gaussian:
     """The mean and covariance of a sample, which is all that a style loss sees of it."""
 
     def __init__(self, sample: Tensor) -> None:
-        self.mean, self.covariance = mean_and_covariance(sample)
+        # Sums in float32 leave negative eigenvalues, on which `overlap_by_products` diverges.
+        self.mean, self.covariance = mean_and_covariance(
+            sample.double() if sample.is_cuda else sample
+        )
         self.rank = min(sample.shape[1:])
 
     @property
@@ -37,14 +40,9 @@ class Gaussian:
         factor = directions * variances.clamp_min(0).sqrt()[:, None]
         return factor[..., -self.rank :].to(self.covariance.dtype)
 
-    @property
-    def positive(self) -> Tensor:
-        """The covariance in float64, without the negative eigenvalues that rounding gives it."""
-        return self.covariance.double() + ROUNDING * self.variances.diag_embed()
-
     @cached_property
     def root(self) -> Tensor:
-        return _roots(self.positive)[0]
+        return _roots(self.covariance)[0]
 
 
 def mean_covariance(ours: Gaussian, style: Gaussian) -> Tensor:
@@ -79,7 +77,7 @@ def overlap_by_eigenvalues(ours: Gaussian, style: Gaussian) -> Tensor:
 
 
 def overlap_by_products(ours: Gaussian, style: Gaussian) -> Tensor:
-    product = style.root @ ours.positive @ style.root
+    product = style.root @ ours.covariance @ style.root
     root, inverse = _roots(product.detach())
     # Both halves are the root's trace, and the second has its gradient.
     return (root.diagonal(dim1=1, dim2=2).sum(1) + (inverse * product).sum((1, 2))) / 2

@@ -194,7 +194,7 @@ class Objective:
             start = distance(content.gaussians[name], target)
             return distance(losses.Gaussian(seen[name]), target) / (start + 1e-3)
 
-        return _weighted_mean(share_left, self.loss.style_layers)
+        return _weighted_mean(share_left, self.loss.style_layers).float()
 
 
 def _summaries(pixels: Tensor, features: Tensor, as_style: bool) -> Callable[[str], Summary]:
