@@ -148,9 +148,11 @@ class Stylizer:
         if others:
             raise Refused("batch: takes one value for each axis. Use sweep for several.")
         done: list[Tensor] = []
-        for some in levels.split(self.renderer.room(*levels.shape[1:3])):
-            points = [self._drawn(point) for _ in some]
-            done += self.renderer.render(self.renderer.encode(some), styles(point.stroke), points)
+        # A training loop's autocast would halve the precision of the encoder.
+        with torch.autocast(self.renderer.device.type, enabled=False):
+            for some in levels.split(self.renderer.room(*levels.shape[1:3])):
+                scene, points = self.renderer.encode(some), [self._drawn(point) for _ in some]
+                done += self.renderer.render(scene, styles(point.stroke), points)
         result = torch.cat(done).to(pixels.device).permute(0, 3, 1, 2).contiguous()
         return result if as_bytes else (result / 255).to(pixels.dtype)
 

@@ -93,6 +93,13 @@ def test_a_batch_of_contents_gives_each_its_own_picture(each):
         )
 
 
+def test_a_callers_autocast_leaves_a_batch_as_it_is(stylizer):
+    pixels = networks.levels_of([PHOTO]).permute(0, 3, 1, 2)
+    with torch.autocast(stylizer.renderer.device.type):
+        inside = stylizer.batch(pixels, PAINTING)
+    assert torch.equal(inside, stylizer.batch(pixels, PAINTING))
+
+
 def hard_contents():
     """Smooth and flat pictures suffer most from rounding."""
     sky, logo = Image.new("RGB", (96, 96), "steelblue"), Image.new("RGB", (96, 96), "white")
