@@ -49,6 +49,7 @@ def whitening_by_products(mean: Tensor, covariance: Tensor) -> Tensor:
     matrix = covariance.double()
     identity = roots.identity_like(matrix)
     floor = _floor(roots.largest_eigenvalue(matrix)[:, 0].abs().sqrt(), mean)[..., None].square()
+    # The floor's least share of the matrix's size, halved because the largest is an estimate.
     least = FLOOR_UNDER_LARGEST**2 / math.sqrt(len(identity)) / 2
     kept = (roots.sign(matrix - floor * identity, FLOOR_SHARPNESS * least) + identity) / 2
     # The dropped directions are lifted to the floor, where their inverse is harmless.

@@ -35,7 +35,12 @@ def convolve(maps: Tensor, weight: Tensor, bias: Tensor | None, stride: int = 1)
     if not (maps.is_cuda and maps.dtype == torch.float32) or torch.is_grad_enabled():
         return F.conv2d(maps, weight, bias, stride)
     result = torch.cudnn_convolution(
-        *(maps, weight, (0, 0), (stride, stride), (1, 1), 1),
+        maps,
+        weight,
+        padding=(0, 0),
+        stride=(stride, stride),
+        dilation=(1, 1),
+        groups=1,
         benchmark=False,
         deterministic=False,
         allow_tf32=False,

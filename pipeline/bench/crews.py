@@ -81,15 +81,15 @@ class LoneCrew:
     def __init__(self, job: Job, model: Model, threads: int) -> None:
         self.actor = MeasuredActor()
         self.actor.start(job, model, threads, 1, {})
+        self.threads = ThreadPoolExecutor(2)  # kept, because each has cuDNN plans of its own
 
     def render(self, tasks: Sequence[Task]) -> Iterable[Outcome]:
-        with ThreadPoolExecutor(2) as threads:
-            yield from threads.map(
-                self.actor.render, (unit.tasks for unit in units_of(tasks, lambda: LONE_UNIT_COST))
-            )
+        units = units_of(tasks, lambda: LONE_UNIT_COST)
+        return self.threads.map(self.actor.render, (unit.tasks for unit in units))
 
     def ask(self, method: str, tasks: Sequence[Task] | None = None) -> list[Any]:
         return [getattr(self.actor, method)(*([] if tasks is None else [tasks]))]
 
     def close(self) -> None:
+        self.threads.shutdown()
         del self.actor

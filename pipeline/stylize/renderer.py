@@ -66,6 +66,8 @@ class Renderer:
             tuned(trained.student, device, arithmetic.encoder) if trained.student else self.vgg
         )
         self.decoder = tuned(trained.decoder, device, arithmetic.decoder)
+        # CUDA's solvers load at first use, which fails if two threads get there together.
+        torch.linalg.eigh(torch.eye(2, device=device))
 
     def room(self, *sides: int) -> int:
         """How many images of this size fit in a batch."""

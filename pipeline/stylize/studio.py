@@ -86,6 +86,8 @@ class Studio:
             except Exception as error:  # one by one, they will show which is at fault
                 if devices.is_out_of_memory(error):
                     self._shrink()
+                elif not isinstance(error, BadInput | FloatingPointError):
+                    raise
         for subject in batch:
             yield from self._paint_alone(subject, outcome)
 
