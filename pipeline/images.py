@@ -2,10 +2,10 @@
 
 import contextlib
 import io
-import tempfile
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, PngImagePlugin, UnidentifiedImageError
@@ -183,7 +183,13 @@ def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
     return result
 
 
-def encode(picture: Picture, kind: str, quality: int = 95, description: str = "") -> bytes:
+def encode(
+    picture: Picture,
+    kind: str,
+    quality: int = 95,
+    description: str = "",
+    scratch: Callable[[], IO[bytes]] = io.BytesIO,
+) -> bytes:
     """A file in one of Pillow's formats, turned back to the picture's stored orientation."""
     image, exif = picture.image, Image.Exif()
     if picture.orientation != 1:
@@ -201,8 +207,7 @@ def encode(picture: Picture, kind: str, quality: int = 95, description: str = ""
         options = {"quality": quality}
     if kind == "JPEG" and quality >= 90:
         options["subsampling"] = "4:4:4"
-    # Writing a JPEG to memory, Pillow holds the GIL, and all threads together make 500 a second.
-    with tempfile.TemporaryFile() as file:
+    with scratch() as file:
         image.save(file, kind, **options, **({"exif": exif} if exif else {}))
         file.seek(0)
         return file.read()

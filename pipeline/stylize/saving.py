@@ -2,8 +2,10 @@
 
 import contextlib
 import hashlib
+import io
 import json
 import posixpath
+import tempfile
 from datetime import UTC, datetime
 
 from manifests import storage
@@ -15,8 +17,10 @@ from pipeline.stylize.work import Input, Job, Shot, Task
 
 
 class Saver:
-    def __init__(self, job: Job, arithmetic: str) -> None:
+    def __init__(self, job: Job, arithmetic: str, on_gpu: bool = False) -> None:
         self.job, self.arithmetic, self.root = job, arithmetic, Root(job.root)
+        # Writing a JPEG to memory is quicker, but Pillow holds the GIL: 500 a second at most.
+        self._scratch = tempfile.TemporaryFile if on_gpu else io.BytesIO
         self.bands = job.look.band_names
         look = job.look.model_dump(mode="json", exclude_none=True)
         self.look = json.dumps({**look, "model_digest": job.model_digest})
@@ -26,7 +30,7 @@ class Saver:
         kind = (self.job.look.file_format or picture.kind).upper()
         try:
             data = images.encode(
-                picture, kind, self.job.look.jpeg_quality, self._recipe(task, shot)
+                picture, kind, self.job.look.jpeg_quality, self._recipe(task, shot), self._scratch
             )
         except (OSError, ValueError) as error:  # WebP, for one, stops at 16,383 pixels a side
             if getattr(error, "errno", None):  # the system's trouble, not the picture's

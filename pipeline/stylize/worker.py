@@ -32,7 +32,7 @@ class Worker:
         device = networks.default_device() if gpu_share else torch.device("cpu")
         torch.set_num_threads(threads)
         arithmetic = devices.Arithmetic.fastest(job.look.quality, device)
-        self.look, self.saver = job.look, Saver(job, str(arithmetic))
+        self.look, self.saver = job.look, Saver(job, str(arithmetic), device.type == "cuda")
         self.renderer = Renderer(model, job.look.method, job.spans, device, arithmetic, gpu_share)
         self.studio = Studio(job.look, self.renderer)
         # A CPU has nothing to gain from computing two units at once; a GPU hides its stalls.
