@@ -29,8 +29,22 @@ def peak_memory() -> int:
 
 
 class MeasuredActor(Actor):
+    def __init__(self) -> None:
+        self._computing: list[float] = []
+
     def forget(self) -> None:
         self.worker.studio.style.cache_clear()
+        self._computing.clear()
+
+    def render(self, tasks: Sequence[Task]) -> Outcome:
+        started = time.thread_time()
+        outcome = super().render(tasks)
+        self._computing.append(time.thread_time() - started)
+        return outcome
+
+    def computing_seconds(self) -> float:
+        """The processor time of the threads that render, and so not of those that read or save."""
+        return sum(self._computing)
 
     def bare_seconds(self, tasks: Sequence[Task]) -> tuple[float, float]:
         """For the renderer alone, with contents already loaded, and for encoding its pictures."""

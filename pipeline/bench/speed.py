@@ -7,8 +7,8 @@ import time
 import timeit
 from collections.abc import Callable, Sequence
 from functools import partial
-from operator import truediv
 from statistics import fmean, median
+from typing import NamedTuple
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
@@ -112,37 +112,54 @@ def _measure_quality(
         # A worker's first pictures also pay for its memory and its kernels' set-up.
         trial = SpecPlan(spec.model_copy(update={"jpeg_quality": 89})).tasks(())
         list(crew.render(list(itertools.islice(trial, 2 * max(1, ray_workers)))))
-        whole, bare, coding, baseline = [], [], [], [plain()]
-        for round_ in range(rounds):
-            crew.ask("forget")
-            started, ledger = time.perf_counter(), Ledger(root, job.run)
-            # Another JPEG quality gives new ids, so each round writes new files.
-            tasks = list(SpecPlan(spec.model_copy(update={"jpeg_quality": 90 + round_})).tasks(()))
-            for outcome in crew.render(tasks):
-                ledger.add(outcome)
-            ledger.commit()
-            whole.append((time.perf_counter() - started) / ledger.made)
-            crew.ask("forget")
-            rendering, encoding = zip(*crew.ask("bare_seconds", tasks), strict=True)
-            bare.append(fmean(rendering) / ledger.made)
-            coding.append(fmean(encoding) / fmean(rendering))
-            baseline.append(plain())  # in every round, since a shared machine's speed drifts
-        seconds = median(whole)
-        rows.append({
+        before = plain()  # and after each round, since a shared machine's speed drifts
+        # Another JPEG quality gives new ids, so each round writes new files.
+        specs = (spec.model_copy(update={"jpeg_quality": 90 + n}) for n in range(rounds))
+        timed = [(_round(crew, job, each), plain()) for each in specs]
+        times, baselines = zip(*timed, strict=True)
+        seconds, baseline = median(t.whole for t in times), median([before, *baselines])
+        device = networks.default_device()
+        row = {
             "quality": spec.quality,
             "work": load,
-            "arithmetic": str(Arithmetic.fastest(spec.quality, networks.default_device())),
+            "arithmetic": str(Arithmetic.fastest(spec.quality, device)),
             "ms a picture": f"{1000 * seconds:.1f}",
             "pictures/s": f"{1 / seconds:.2f}",
-            "plain, ms": f"{1000 * median(baseline):,.0f}",
-            "against plain": f"{median(baseline) / seconds:.1f}x",
-            "over bare renderer": f"{median(map(truediv, whole, bare)) - 1:+.0%}",
-            "JPEG's part": f"{median(coding):.0%}",
+            "plain, ms": f"{1000 * baseline:,.0f}",
+            "against plain": f"{baseline / seconds:.1f}x",
+            "over bare renderer": f"{median(t.whole / t.bare for t in times) - 1:+.0%}",
+            "JPEG's part": f"{median(t.coding / t.bare for t in times):.0%}",
             "worker peak": f"{max(crew.ask('peak_memory')) / 1e9:.1f} GB",
             "start-up": f"{start_up:.1f} s",
-        })  # fmt: skip
+        }
+        if ray_workers and device.type == "cpu":
+            # Both times are of the same seconds, so a machine's drift cancels out.
+            row["over its own rendering"] = f"{median(t.whole / t.own for t in times) - 1:+.0%}"
+        rows.append(row)
     crew.close()
     return rows
+
+
+class Times(NamedTuple):
+    """Seconds a picture, for the whole crew."""
+
+    whole: float
+    own: float  # the renderer's processor time within `whole`
+    bare: float  # the renderer alone, in a run of its own
+    coding: float
+
+
+def _round(crew: RayCrew | LoneCrew, job: Job, spec: Spec) -> Times:
+    crew.ask("forget")
+    started, plan = time.perf_counter(), SpecPlan(spec)
+    tasks, ledger = list(plan.tasks(())), Ledger(plan.root, job.run)
+    for outcome in crew.render(tasks):
+        ledger.add(outcome)
+    ledger.commit()
+    whole, own = time.perf_counter() - started, crew.ask("computing_seconds")
+    crew.ask("forget")
+    bare, coding = zip(*crew.ask("bare_seconds", tasks), strict=True)
+    return Times(*(total / ledger.made for total in (whole, *map(fmean, (own, bare, coding)))))
 
 
 def _describe_device(
