@@ -9,12 +9,13 @@ from torch import Tensor, nn
 
 from styleops import int8
 from styleops.constants import constant
+from styleops.products import WIDE_VECTORS
 from styleops.winograd import WinogradConv
 
 Network = TypeVar("Network", bound=nn.Module)
 
 # Below this many channels in and out, Winograd's transforms cost more than they save.
-WINOGRAD_CHANNELS = 72
+WINOGRAD_CHANNELS = 180 if WIDE_VECTORS else 72
 
 
 def bordered(maps: Tensor, mode: str) -> Tensor:

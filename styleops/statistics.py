@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from styleops.products import WIDE_VECTORS, by_convolution
+
 GRAM_BLOCK = 64
 
 
@@ -39,7 +41,11 @@ def mix_channels(matrix: Tensor, maps: Tensor) -> Tensor:
     with torch.autocast(maps.device.type, enabled=False):
         if maps.is_contiguous():
             return (matrix.to(maps.dtype) @ maps.flatten(2)).unflatten(2, maps.shape[2:])
-        mixed = maps.flatten(2).mT @ matrix.to(maps.dtype).mT
+        rows, matrix = maps.flatten(2).mT, matrix.to(maps.dtype)
+        if WIDE_VECTORS and maps.is_cpu and len(rows) == len(matrix) == 1:
+            mixed = by_convolution(rows[0], matrix[0])[None]
+        else:
+            mixed = rows @ matrix.mT
     return mixed.unflatten(1, maps.shape[2:]).permute(0, 3, 1, 2)
 
 

@@ -11,6 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from styleops.products import WIDE_VECTORS, by_convolution
+
 INPUT_TRANSFORM = (
     (4, 0, -5, 0, 1, 0),
     (0, -4, -4, 1, 1, 0),
@@ -36,15 +38,16 @@ OUTPUT_TRANSFORM = (
 # The output transform gives this one of a block's 36 products to all 16 outputs, unscaled.
 BIAS_SLOT = 7
 # Few enough that the intermediate products stay in cache.
-BLOCKS_AT_ONCE = 128
+BLOCKS_AT_ONCE = 256 if WIDE_VECTORS else 128
 # Slots a power of two apart would compete for the same cache lines, and double the time.
 SKEW = 16
 
 
 def transformed(weight: Tensor) -> Tensor:
-    """(K, C, 3, 3) to (36, C, K)."""
+    """(K, C, 3, 3) to (36, C, K), laid out as `_multiply` is quickest with it."""
     transform = weight.new_tensor(KERNEL_TRANSFORM)
-    return torch.einsum("ai,kcij,bj->abck", transform, weight, transform).flatten(0, 1).contiguous()
+    kernel = torch.einsum("ai,kcij,bj->abck", transform, weight, transform).flatten(0, 1)
+    return kernel.mT.contiguous().mT if WIDE_VECTORS else kernel.contiguous()
 
 
 def convolve(padded: Tensor, kernel: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -75,7 +78,7 @@ def convolve(padded: Tensor, kernel: Tensor, bias: Tensor | None = None) -> Tens
         across = down.unfold(3, 6, 4).permute(5, 2, 0, 1, 3, 4)
         slots(gathered, 6, 6, batch, step, columns).copy_(across)
         torch.mm(into, gathered.view(6, -1), out=ready.view(6, -1))
-        torch.bmm(slots(ready, 36, blocks), kernel, out=slots(products, 36, blocks))
+        _multiply(slots(ready, 36, blocks), kernel, slots(products, 36, blocks))
         if bias is not None:
             slots(products, 36, blocks)[BIAS_SLOT] += bias
         torch.mm(back, products, out=done)
@@ -83,6 +86,14 @@ def convolve(padded: Tensor, kernel: Tensor, bias: Tensor | None = None) -> Tens
             2, 3, 1, 4, 0, 5
         )
     return result.view(batch, rows * 4, columns * 4, -1)[:, :height, :width].permute(0, 3, 1, 2)
+
+
+def _multiply(slots: Tensor, kernel: Tensor, products: Tensor) -> None:
+    if not WIDE_VECTORS:
+        torch.bmm(slots, kernel, out=products)
+        return
+    for rows, matrix, product in zip(slots, kernel.mT, products, strict=True):
+        product.copy_(by_convolution(rows, matrix))
 
 
 class WinogradConv(nn.Module):

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import pytest
 import safetensors.torch
 import torch
@@ -11,20 +13,31 @@ from styleops.colour import normalised
 from styleops.decoder import Decoder
 from styleops.encoder import Vgg
 from styleops.layers import Conv, UpConv, bordered_channels_last, tuned
+from styleops.statistics import mix_channels
 from styleops.winograd import WinogradConv
 
 CPU = torch.device("cpu")
 sides = st.integers(2, 50)
 
 
-@given(sides, sides, st.integers(1, 3))
-def test_winograd_equals_the_direct_convolution_both_ways(height, width, batch):
+@given(sides, sides, st.integers(1, 3), st.booleans())
+def test_winograd_equals_the_direct_convolution_both_ways(height, width, batch, wide):
     torch.manual_seed(height)
     conv, maps = Conv(5, 7), torch.randn(batch, 5, height, width, requires_grad=True)
-    direct, fast = conv(maps), WinogradConv(conv)(maps)
+    with patch("styleops.winograd.WIDE_VECTORS", wide):
+        direct, fast = conv(maps), WinogradConv(conv)(maps)
+        gradients = [torch.autograd.grad(x, maps, direct.detach())[0] for x in (fast, direct)]
     torch.testing.assert_close(fast, direct, atol=1e-4, rtol=0)
-    gradients = (torch.autograd.grad(result, maps, direct.detach())[0] for result in (fast, direct))
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=0)
+
+
+@given(sides, sides, st.booleans())
+def test_mixing_channels_gives_one_result_in_either_layout(height, width, wide):
+    torch.manual_seed(height)
+    matrix, maps = torch.randn(1, 7, 5), torch.randn(1, 5, height, width)
+    with patch("styleops.statistics.WIDE_VECTORS", wide):
+        mixed = mix_channels(matrix, maps.contiguous(memory_format=torch.channels_last))
+    torch.testing.assert_close(mixed, mix_channels(matrix, maps))
 
 
 @given(sides, sides, st.sampled_from(["reflect", "replicate"]))
