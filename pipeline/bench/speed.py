@@ -54,7 +54,7 @@ def measure_speed(
     rows = []
     for quality in qualities:
         # Quicker work needs more of it, or the idle time at the end would count for much.
-        scale = workers * (32 if device.type == "cuda" else 1) * (3 if quality == "draft" else 1)
+        scale = workers * (16 if device.type == "cuda" else 1) * (3 if quality == "draft" else 1)
         loads = {
             "5 x 5 grid": workloads.grid(f"{folder}/grid-{scale}", method, scale),
             "one style each": workloads.one_style_each(f"{folder}/each-{scale}", scale),

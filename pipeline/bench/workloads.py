@@ -38,10 +38,10 @@ def write_textures(folder: str, count: int, side: int, seed: int) -> str:
 
 
 def grid(folder: str, method: str, workers: int) -> dict[str, Any]:
-    """A 5 x 5 grid for each pair, of two styles and four contents a worker."""
+    """A 5 x 5 grid for each pair, of two styles and eight contents a worker."""
     second = {"beta": {"upper": STEPS}} if method == "cwft" else {"keep_colour": STEPS}
     return {
-        "content": write_textures(f"{folder}/content", 4 * workers, 512, 0),
+        "content": write_textures(f"{folder}/content", 8 * workers, 512, 0),
         "style": write_textures(f"{folder}/style", 2, 512, 10_000),
         "grid": {"alpha": STEPS, **second},
     }
