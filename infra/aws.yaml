@@ -13,7 +13,7 @@ auth:
   ssh_user: ubuntu
 
 docker:
-  image: registry.example.com/stylegrid:0.2.0
+  image: registry.example.com/stylegrid:0.3.0
   container_name: stylegrid
   pull_before_run: true
 

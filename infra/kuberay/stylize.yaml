@@ -27,7 +27,7 @@ spec:
           securityContext: {runAsNonRoot: true, runAsUser: 1000}
           containers:
             - name: head
-              image: registry.example.com/stylegrid:0.2.0
+              image: registry.example.com/stylegrid:0.3.0
               securityContext: {allowPrivilegeEscalation: false}
               resources:
                 requests: {cpu: "4", memory: 12Gi}
@@ -47,7 +47,7 @@ spec:
             securityContext: {runAsNonRoot: true, runAsUser: 1000}
             containers:
               - name: worker
-                image: registry.example.com/stylegrid:0.2.0
+                image: registry.example.com/stylegrid:0.3.0
                 securityContext: {allowPrivilegeEscalation: false}
                 resources:
                   requests: {cpu: "7", memory: 24Gi, nvidia.com/gpu: "1"}
