@@ -1,4 +1,5 @@
 import io
+import tempfile
 
 import numpy as np
 import pytest
@@ -100,3 +101,9 @@ def test_a_200_megapixel_painting_loads_small():
     assert decoded(data, Framing(512)).image.size == (655, 512)
     with pytest.raises(BadInput, match="limit of 120 megapixels"):
         images.decode("a.jpg", data, Framing(), 120_000_000)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
+def test_encoding_through_a_file_as_beside_a_gpu_gives_the_same_bytes(kind):
+    arguments = (images.Picture(photo()), kind, 90, "a description")
+    assert images.encode(*arguments, tempfile.TemporaryFile) == images.encode(*arguments)
