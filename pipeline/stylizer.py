@@ -124,7 +124,9 @@ class Stylizer:
             raise Refused("mask: needs to be given, with the proportions of the content.")
         canvas = painter.Canvas(self.renderer, image, region, preview_size)
         pictures = canvas.paint(styles, points, self._described(outside)[1] if outside else None)
-        return zip((point.values(self.look.band_names) for point in points), pictures, strict=True)
+        # Picture by picture, because the caller's own code runs between them.
+        advance = self._without_autocast()(pictures.__next__)
+        return ((point.values(self.look.band_names), advance()) for point in points)
 
     def batch(self, pixels: Tensor, style: Styles, **grid: Any) -> Tensor:
         """Stylize (B, 3, H, W) floats from 0 to 1, or bytes. The result is of the same kind.
@@ -148,13 +150,16 @@ class Stylizer:
         if others:
             raise Refused("batch: takes one value for each axis. Use sweep for several.")
         done: list[Tensor] = []
-        # A training loop's autocast would halve the precision of the encoder.
-        with torch.autocast(self.renderer.device.type, enabled=False):
+        with self._without_autocast():
             for some in levels.split(self.renderer.room(*levels.shape[1:3])):
                 scene, points = self.renderer.encode(some), [self._drawn(point) for _ in some]
                 done += self.renderer.render(scene, styles(point.stroke), points)
         result = torch.cat(done).to(pixels.device).permute(0, 3, 1, 2).contiguous()
         return result if as_bytes else (result / 255).to(pixels.dtype)
+
+    def _without_autocast(self) -> torch.autocast:
+        """A training loop's autocast would halve the precision of the encoder."""
+        return torch.autocast(self.renderer.device.type, enabled=False)
 
     def _described(self, style: Styles) -> tuple[int, painter.Styles]:
         listed = style if isinstance(style, Sequence) and not isinstance(style, str) else [style]

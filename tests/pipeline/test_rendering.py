@@ -100,6 +100,17 @@ def test_a_callers_autocast_leaves_a_batch_as_it_is(stylizer):
     assert torch.equal(inside, stylizer.batch(pixels, PAINTING))
 
 
+def test_a_sweep_ignores_a_callers_autocast_and_leaves_it_on(stylizer):
+    device, axes = stylizer.renderer.device.type, {"alpha": [0.5, 1]}
+    outside = [picture for _, picture in stylizer.sweep(PHOTO, PAINTING, **axes)]
+    with torch.autocast(device):
+        for (_, inside), expected in zip(
+            stylizer.sweep(PHOTO, PAINTING, **axes), outside, strict=True
+        ):
+            assert inside == expected
+            assert torch.is_autocast_enabled(device)
+
+
 def hard_contents():
     """Smooth and flat pictures suffer most from rounding."""
     sky, logo = Image.new("RGB", (96, 96), "steelblue"), Image.new("RGB", (96, 96), "white")
