@@ -172,7 +172,9 @@ def _describe_device(
 
     side = 8192 if device.type == "cuda" else 2048
     matrix = torch.randn(side, side, device=device).to(stylizer.renderer.decoder.entry_bias)
-    peak = 2 * side**3 / _seconds(lambda: (matrix @ matrix)[0, 0].item())
+    # The best of many: a disturbed product would flatter our share of the rate.
+    products = timeit.repeat(lambda: (matrix @ matrix)[0, 0].item(), number=1, repeat=20)
+    peak = 2 * side**3 / min(products)
     card = stylizer.renderer.card
     with torch.device("meta"), FlopCounterMode(display=False) as counter:
         decoder = Decoder(card.channels, card.stages, card.skips)
