@@ -11,7 +11,6 @@ RUN apt-get update \
 COPY pyproject.toml constraints.txt README.md LICENSE /source/
 COPY manifests /source/manifests
 COPY pipeline /source/pipeline
-COPY stylegrid /source/stylegrid
 COPY styleops /source/styleops
 # Ray's AWS autoscaler needs boto3, in the version that fits s3fs.
 RUN pip install --no-cache-dir --constraint /source/constraints.txt /source \

@@ -33,6 +33,6 @@ def standardised(features: Tensor, moments: Moments) -> Tensor:
 def adain(content: Tensor, style: Tensor) -> Tensor:
     """Give each channel of (B, C, H, W) content the style's mean and standard deviation."""
     target = Moments.of(style.flatten(2))
-    unit = standardised(content, Moments.of(content.flatten(2)))
-    moved = unit * target.deviation[..., None, None] + target.mean[..., None, None]
+    chunk = standardised(content, Moments.of(content.flatten(2)))
+    moved = chunk * target.deviation[..., None, None] + target.mean[..., None, None]
     return moved.to(content.dtype)

@@ -7,10 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from styleops import int8
 from styleops.constants import constant
-from styleops.products import WIDE_VECTORS
-from styleops.winograd import WinogradConv
+from styleops.kernels import int8
+from styleops.kernels.products import WIDE_VECTORS
+from styleops.kernels.winograd import WinogradConv
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -110,7 +110,9 @@ def fold_upsampling(network: nn.Module) -> None:
             layer.folded = True
 
 
-def tuned(network: Network, device: torch.device, dtype: torch.dtype = torch.float32) -> Network:
+def optimize_for_inference(
+    network: Network, device: torch.device, dtype: torch.dtype = torch.float32
+) -> Network:
     """A frozen copy that computes the same function faster. With int8, the rest is float32."""
     floats = dtype if dtype.is_floating_point else torch.float32
     network = copy.deepcopy(network).requires_grad_(False).eval()

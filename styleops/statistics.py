@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from styleops.products import WIDE_VECTORS, by_convolution
+from styleops.kernels.products import WIDE_VECTORS, by_convolution
 
 GRAM_BLOCK = 64
 

@@ -22,7 +22,7 @@ WHOLE = (Band(0, 1),)
 
 
 @dataclass(frozen=True)
-class Summary:
+class ImageStats:
     """What a method keeps of a whole image, and the spread of its colours."""
 
     features: Any
@@ -47,7 +47,7 @@ class Content:
     white_pixels: Tensor
 
     @classmethod
-    def of(cls, method: Method, pixels: Tensor, features: Tensor, whole: Summary) -> "Content":
+    def of(cls, method: Method, pixels: Tensor, features: Tensor, whole: ImageStats) -> "Content":
         return cls(
             pixels,
             features,
@@ -63,7 +63,7 @@ class Terms:
 
     @classmethod
     def of(
-        cls, method: Method, content: Content, styles: Sequence[Summary], bands: Sequence[Band]
+        cls, method: Method, content: Content, styles: Sequence[ImageStats], bands: Sequence[Band]
     ) -> "Terms":
         grey = neutral(content.pixels)
         features, guides = [content.features.relu()], [content.pixels - grey]

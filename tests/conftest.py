@@ -12,7 +12,7 @@ from pathlib import Path
 import hypothesis
 import pytest
 
-from pipeline.cluster import PRIVATE_RAY
+from stylegrid.cluster import PRIVATE_RAY
 from tests import servers
 
 hypothesis.settings.register_profile(

@@ -6,7 +6,7 @@ import os
 import signal
 from pathlib import Path
 
-from pipeline.stylize.actor import Actor
+from stylegrid.execute.actor import Actor
 
 
 class Faulty(Actor):
@@ -14,9 +14,9 @@ class Faulty(Actor):
 
     def start(self, job, *settings):
         super().start(job, *settings)
-        from pipeline.stylize import loading
+        from stylegrid.worker import reader
 
-        read = loading.read_unchanged
+        read = reader.read_unchanged
         scratch = Path(os.environ["HOME"])
 
         def read_with_faults(file):
@@ -30,7 +30,7 @@ class Faulty(Actor):
                 os.kill(os.getpid(), signal.SIGSTOP)
             return read(file)
 
-        loading.read_unchanged = read_with_faults
+        reader.read_unchanged = read_with_faults
 
 
 class ShortOfMemory(Actor):

@@ -8,9 +8,10 @@ import yaml
 from click.testing import CliRunner
 from PIL import Image
 
-from manifests import storage
-from manifests.root import Root
-from pipeline import cli, specs
+from stylegrid.cli import main as cli
+from stylegrid.config import load as specs
+from stylegrid_manifests import storage
+from stylegrid_manifests.root import Root
 from tests.servers import REPOSITORY
 
 PHOTOS = sorted((REPOSITORY / "jobs/samples/photos").iterdir())

@@ -13,7 +13,7 @@ import threading
 import time
 from pathlib import Path
 
-from manifests import storage
+from stylegrid_manifests import storage
 
 REPOSITORY = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent

@@ -3,7 +3,7 @@ import shlex
 import pytest
 import yaml
 
-from pipeline import cli
+from stylegrid.cli import main as cli
 from tests.servers import REPOSITORY
 
 INFRA = REPOSITORY / "infra"

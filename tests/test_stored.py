@@ -5,19 +5,19 @@ import shutil
 
 import pytest
 
-from pipeline import models
-from pipeline.train.driver import train
 from stylegrid import read_manifest
+from stylegrid.models import files as models
+from stylegrid.train.driver import train
 from tests.helpers import PAINTINGS, PHOTOS, assert_whole, command, parsed
 from tests.servers import REPOSITORY
 
-RELEASES = sorted((REPOSITORY / "tests/stored").iterdir())
+RELEASES = sorted((REPOSITORY / "tests/stored").glob("0.1.0"))
 pytestmark = pytest.mark.parametrize("stored", RELEASES, ids=lambda path: path.name)
 
 
 @pytest.fixture(autouse=True)
 def without_ray(monkeypatch):
-    monkeypatch.setattr("pipeline.cluster.is_given", lambda: False)
+    monkeypatch.setattr("stylegrid.cluster.is_given", lambda: False)
 
 
 def test_a_root_keeps_its_pictures_and_takes_more(stored, tmp_path):

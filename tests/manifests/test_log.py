@@ -5,9 +5,9 @@ import pyarrow as pa
 import pyarrow.dataset
 import pytest
 
-from manifests import storage
-from manifests.log import Manifest
-from manifests.schema import MANIFEST, VERSION_KEY, Incompatible, to_parquet
+from stylegrid_manifests import storage
+from stylegrid_manifests.log import Manifest
+from stylegrid_manifests.schema import MANIFEST, VERSION_KEY, Incompatible, to_parquet
 
 
 def rows(*ids):

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from manifests import storage
+from stylegrid_manifests import storage
 
 
 def test_create_never_replaces(place):

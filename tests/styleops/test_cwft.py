@@ -8,7 +8,7 @@ from styleops import component_transform, cwft
 from styleops.cwft import Band
 from styleops.methods import METHODS
 from styleops.statistics import Components
-from styleops.terms import Content, Summary, Terms, term_weights, weighted_sum
+from styleops.terms import Content, ImageStats, Terms, term_weights, weighted_sum
 
 CHANNELS = 6
 seeds, shares = st.integers(0, 2**16), st.floats(0, 1)
@@ -50,9 +50,9 @@ def test_weighted_terms_are_equations_11_and_12(seed, alpha, upper, lower, mean,
     content, *styles = (features(seed + i).relu() for i in range(3))
     colours = Components.of(pixels.flatten(2))
     source = Content.of(
-        method, pixels, content, Summary(method.measure(content.flatten(2)), colours)
+        method, pixels, content, ImageStats(method.measure(content.flatten(2)), colours)
     )
-    described = [Summary(method.describe(style.flatten(2)), colours) for style in styles]
+    described = [ImageStats(method.describe(style.flatten(2)), colours) for style in styles]
     terms = Terms.of(method, source, described, [Band(0, 0.5), Band(0.5, 1)])
     mix = [(0.5, share, 1 - share), (0.5, 1 - share, share)]
     result = weighted_sum(

@@ -7,14 +7,15 @@ import torchvision
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline import models, networks
-from pipeline.train.recipe import NETWORKS
+from stylegrid.config.train import NETWORKS
+from stylegrid.models import files as models
+from stylegrid.models import networks
 from styleops.colour import normalised
 from styleops.decoder import Decoder
 from styleops.encoder import Vgg
-from styleops.layers import Conv, UpConv, bordered_channels_last, tuned
+from styleops.kernels.winograd import WinogradConv
+from styleops.layers import Conv, UpConv, bordered_channels_last, optimize_for_inference
 from styleops.statistics import mix_channels
-from styleops.winograd import WinogradConv
 
 CPU = torch.device("cpu")
 sides = st.integers(2, 50)
@@ -24,7 +25,7 @@ sides = st.integers(2, 50)
 def test_winograd_equals_the_direct_convolution_both_ways(height, width, batch, wide):
     torch.manual_seed(height)
     conv, maps = Conv(5, 7), torch.randn(batch, 5, height, width, requires_grad=True)
-    with patch("styleops.winograd.WIDE_VECTORS", wide):
+    with patch("styleops.kernels.winograd.WIDE_VECTORS", wide):
         direct, fast = conv(maps), WinogradConv(conv)(maps)
         gradients = [torch.autograd.grad(x, maps, direct.detach())[0] for x in (fast, direct)]
     torch.testing.assert_close(fast, direct, atol=1e-4, rtol=0)
@@ -52,7 +53,7 @@ def test_the_padding_for_cuda_is_the_usual_one_with_channels_last(height, width,
 def test_folded_upsampling_equals_upsampling_first(height, width):
     torch.manual_seed(width)
     layer, maps = UpConv(4, 3), torch.randn(2, 4, height, width)
-    torch.testing.assert_close(tuned(layer, CPU)(maps), layer(maps))
+    torch.testing.assert_close(optimize_for_inference(layer, CPU)(maps), layer(maps))
 
 
 @given(sides, sides, st.sampled_from([Conv, UpConv]))
@@ -60,7 +61,7 @@ def test_int8_follows_float32_whatever_each_channels_and_pictures_range(height, 
     torch.manual_seed(height)
     layer, ranges = kind(16, 8), 10 ** (4 * torch.rand(2, 16, 1, 1))
     layer.bears_int8, maps = True, ranges * torch.randn(2, 16, height, width).relu()
-    exact, rounded = layer(maps), tuned(layer, CPU, torch.int8)(maps)
+    exact, rounded = layer(maps), optimize_for_inference(layer, CPU, torch.int8)(maps)
     for wanted, found in zip(exact, rounded, strict=True):
         assert 1e-5 < (found - wanted).norm() / wanted.norm() < 0.03
 
@@ -88,7 +89,7 @@ def test_the_encoder_is_torchvisions_vgg16_away_from_the_border():
     theirs = torchvision.models.vgg.make_layers(torchvision.models.vgg.cfgs["D"])[:15]
     theirs.load_state_dict({name: weights[f"features.{name}"] for name in theirs.state_dict()})
     ours, pixels = (
-        tuned(networks.vgg(models.read_encoder("vgg16", "relu3_3")), CPU),
+        optimize_for_inference(networks.vgg(models.read_encoder("vgg16", "relu3_3")), CPU),
         torch.rand(1, 3, 64, 64),
     )
     inner = (..., slice(5, -5), slice(5, -5))

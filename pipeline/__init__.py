@@ -1,1 +1,0 @@
-"""Spec to plan to pictures to manifest; training; the command line."""

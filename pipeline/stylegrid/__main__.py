@@ -1,0 +1,3 @@
+from stylegrid.cli.main import main
+
+main(prog_name="stylegrid")

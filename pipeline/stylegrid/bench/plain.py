@@ -1,0 +1,54 @@
+"""The plain per-picture loop: the baseline for speed, and the reference for the tuned path.
+
+It encodes both images, decomposes both and decodes, in float32 and torch's default layout.
+"""
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from stylegrid.models import networks
+from stylegrid.models.files import Model
+from styleops import adain, cwft, style_projection
+from styleops.colour import shares_within, whitened
+from styleops.statistics import Components, mix_channels
+
+
+class Plain:
+    def __init__(self, model: Model, method: str, device: torch.device) -> None:
+        self.method, self.device = method, device
+        self.vgg = networks.vgg(model.encoder).to(device)
+        self.decoder = networks.StyleModel.of(model.decoder).decoder.to(device)
+
+    @torch.no_grad()
+    def __call__(
+        self,
+        content: Image.Image,
+        style: Image.Image,
+        alpha: float = 1.0,
+        beta: float | Tensor = 1.0,
+    ) -> Image.Image:
+        """Both images' sides are multiples of 8."""
+        photo, painting = (
+            networks.to_pixels(networks.uint8_of([x]).to(self.device)) for x in (content, style)
+        )
+        ours, theirs = self.vgg(photo), self.vgg(painting).relu()
+        stride = self.decoder.stride
+        own, palette = (
+            Components.of(x[..., ::stride, ::stride].flatten(2)) for x in (photo, painting)
+        )
+        colour_beta = torch.ones_like(palette.scales)
+        if self.method == "cwft":
+            target = Components.of(theirs.flatten(2))
+            moved = cwft.transform_to(ours.relu(), target, beta)
+            widths = cwft.variance_shares(target).T
+            by_component = shares_within(palette, widths.cumsum(0) - widths, widths.cumsum(0))
+            colour_beta = (torch.as_tensor(beta, device=self.device) * by_component.T).sum(1)[None]
+        elif self.method == "adain":
+            moved = adain(ours.relu(), theirs)
+        else:
+            moved = style_projection(ours, theirs)
+        guide = mix_channels(cwft.colouring(palette, colour_beta), whitened(photo, own))
+        guide += palette.mean[..., None, None]
+        pixels = self.decoder(ours.relu().lerp(moved, alpha), photo.lerp(guide, alpha), alpha)
+        return networks.images_of(pixels)[0]

@@ -1,0 +1,178 @@
+"""Reading spec files, with errors that name the line and the mend."""
+
+import difflib
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails
+
+from stylegrid.config.fields import Section
+from stylegrid.config.stylize import Again, Spec
+from stylegrid.config.train import Recipe
+from stylegrid.errors import Refused
+from stylegrid.io.sources import located
+from stylegrid_manifests import storage
+
+AnySpec = Spec | Recipe | Again
+Checked = TypeVar("Checked", bound=Section)
+Place = tuple[str | int, ...]
+
+KINDS: dict[str, type[AnySpec]] = {"stylize": Spec, "train": Recipe, "again": Again}
+MAX_BYTES = 2 * 2**20
+MAX_VALUES = 500_000
+MAX_DEPTH = 12
+
+
+def load(path: str, overrides: Mapping[str, Any] | None = None) -> AnySpec:
+    """The spec in a YAML file. Keys in `overrides` replace the file's."""
+    uri = located("spec", path)
+    file = storage.find(uri)
+    if file is None:
+        raise Refused(f"{path} is not a file. Name a YAML spec, like jobs/stylize_grid.yaml.")
+    if file.size > MAX_BYTES:
+        raise Refused(f"{path} is over the limit of 2 MiB. Put long lists of pairs in a CSV file.")
+    document = _Document(path, storage.read(uri))
+    values, lines = document.values, document.lines
+    for key in overrides or {}:
+        place = tuple(key.split("."))
+        lines = {other: line for other, line in lines.items() if other[: len(place)] != place}
+    return parse(overridden(values, overrides or {}), uri.rpartition("/")[0] or "/", path, lines)
+
+
+def overridden(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """A key like `grid.alpha` reaches into a section."""
+    result = dict(values)
+    for key, value in overrides.items():
+        name, _, rest = key.partition(".")
+        if rest and not isinstance(result.setdefault(name, {}), dict):
+            raise Refused(f"{key}: {name} is not a section of keys. Set {name} as a whole.")
+        result[name] = overridden(result[name], {rest: value}) if rest else value
+    return {name: value for name, value in result.items() if value is not None}
+
+
+def setting(text: str) -> tuple[str, Any]:
+    """From `key=value`, where the value is YAML."""
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise Refused(f"--set: write {text} as key=value, like grid.alpha=0.5.")
+    return key, _Document("--set", f"value: {value}".encode()).values.get("value")
+
+
+def parse(
+    values: Mapping[str, Any], folder: str, source: str, lines: Mapping[Place, int] | None = None
+) -> AnySpec:
+    kind = values.get("kind", "stylize")
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise Refused(f"{source}: kind: {kind!r} is unknown. Use {', '.join(KINDS)}.")
+    return validated(KINDS[kind], values, folder, source, lines)
+
+
+def validated(
+    section: type[Checked],
+    values: Mapping[str, Any],
+    folder: str,
+    source: str,
+    lines: Mapping[Place, int] | None = None,
+) -> Checked:
+    try:
+        return section.model_validate(values, context={"folder": folder})
+    except ValidationError as failure:
+        # A mistyped key also leaves its true key missing; the typo is the cause.
+        error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
+        place, problem = _explain(error)
+        line = _line_of(place or tuple(problem.partition(":")[0].split(".")), lines or {})
+        where = f"{source}, line {line}" if line else source
+        keys = ".".join(part for part in place if isinstance(part, str))
+        raise Refused(f"{where}: {keys + ': ' if keys else ''}{problem}.") from None
+
+
+def json_schema() -> dict[str, Any]:
+    return {"title": "stylegrid spec", **TypeAdapter(AnySpec).json_schema()}
+
+
+def _explain(error: ErrorDetails) -> tuple[Place, str]:
+    # Pydantic adds the names of union branches to the place; they hold brackets or are types.
+    place = tuple(p for p in error["loc"] if "[" not in str(p) and p != "constrained-int")
+    if error["type"] == "extra_forbidden":
+        keys = {key for section in _sections(Section) for key in section.model_fields}
+        close = difflib.get_close_matches(str(place[-1]).lower(), keys, 1)
+        if close == [place[-1]]:
+            return place, "this key does not belong here. See its place in docs/spec.md"
+        return (
+            place,
+            f"unknown key. {f'Did you mean {close[0]}? If not, r' if close else 'R'}emove it",
+        )
+    if error["type"] == "missing":
+        return place, "is missing. Add it"
+    if error["type"] == "value_error":
+        return place, str(error["msg"]).removeprefix("Value error, ")
+    rule = (
+        error["msg"]
+        .replace("Input should", "must")
+        .replace("Tuple", "list")
+        .replace("tuple", "list")
+    )
+    return place, f"{rule.partition(', unable')[0]}, not {error['input']!r:.60}"
+
+
+def _sections(base: type[Section]) -> list[type[Section]]:
+    return [base, *(below for child in base.__subclasses__() for below in _sections(child))]
+
+
+def _line_of(place: Place, lines: Mapping[Place, int]) -> int | None:
+    known: Place = ()
+    for part in place:
+        if (*known, part) in lines:
+            known = (*known, part)
+    return lines.get(known)
+
+
+class _Document:
+    """YAML with every value left as text, for the schema to convert.
+
+    YAML's own guesses would read `1e-4` as text, `no` as false and `000000000025` as 21.
+    """
+
+    def __init__(self, source: str, data: bytes) -> None:
+        self.source, self.count = source, 0
+        self.lines: dict[Place, int] = {}
+        try:
+            top = yaml.compose(data, yaml.SafeLoader)
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            hint = "Indent with spaces, and quote values that hold *, : or #"
+            raise Refused(f"{source}, line {line}: {error.problem}. {hint}.") from None
+        except (yaml.YAMLError, RecursionError):
+            raise Refused(f"{source} is not YAML text. Save it as UTF-8.") from None
+        if not isinstance(top, yaml.MappingNode):
+            raise Refused(f"{source} must hold lines like `content: photos`.")
+        self.values: dict[str, Any] = self._value(top, ())
+
+    def _value(self, node: yaml.Node, place: Place) -> Any:
+        self.count += 1
+        if self.count > MAX_VALUES or len(place) > MAX_DEPTH:
+            raise Refused(
+                f"{self.source} is over the limit of {MAX_VALUES:,} values or {MAX_DEPTH} levels."
+            )
+        if isinstance(node, yaml.SequenceNode):
+            self.lines |= {
+                (*place, i): item.start_mark.line + 1 for i, item in enumerate(node.value)
+            }
+            return [self._value(item, (*place, i)) for i, item in enumerate(node.value)]
+        if not isinstance(node, yaml.MappingNode):
+            return None if node.tag.endswith(":null") else node.value
+        mapping, inherited = {}, {}
+        for key, item in node.value:
+            name, line = str(key.value), key.start_mark.line + 1
+            if name in mapping:
+                first = self.lines[*place, name]
+                raise Refused(f"{self.source}, line {line}: {name} repeats line {first}. Keep one.")
+            self.lines[*place, name] = line
+            value = self._value(item, (*place, name))
+            if name == "<<" and isinstance(value, dict):
+                inherited = value
+            else:
+                mapping[name] = value
+        return inherited | {name: value for name, value in mapping.items() if value is not None}

@@ -1,0 +1,195 @@
+"""A stylizing spec."""
+
+import itertools
+import re
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from stylegrid.config.fields import Count, Location, Locations, Section, either, one_or_more
+from stylegrid.config.grid import MEAN, ONLY_BAND, BandRange, Grid, Span
+from stylegrid.models.files import MethodName
+
+Quality = Literal["exact", "full", "draft"]
+Side = Annotated[int, Field(ge=1, le=12_000)]
+Patterns = Annotated[tuple[str, ...], one_or_more(str)]
+Grids = Annotated[tuple[Grid, ...], one_or_more(Grid), Field(min_length=1)]
+
+MAX_BLEND = 16
+DEFAULT_BANDS = {"upper": BandRange(count=(0, 0.5)), "lower": BandRange(count=(0.5, 1))}
+
+
+class RenderConfig(Section):
+    """The settings that decide a picture, apart from its inputs, weights and grid point."""
+
+    method: MethodName = "cwft"
+    bands: Annotated[dict[str, BandRange], Field(min_length=1)] = DEFAULT_BANDS
+    """Names for ranges of a style's components. Those in no band stay at full strength."""
+    size: Side | None = None
+    """The output's short side. Omitted: the content's own size."""
+    crop: Side | None = None
+    """After resizing, keep a square of this side from the centre."""
+    style_size: Annotated[int, Field(ge=32, le=2048)] | None = None
+    """The style's short side. Omitted: its own, up to 512."""
+    preview_size: Annotated[int, Field(ge=32, le=4096)] | None = None
+    """Make a large picture look like its preview with this short side."""
+    quality: Quality = "full"
+    format: Literal["png", "jpeg", "webp"] | None = None
+    """Omitted: png, or each input's own format in the mirror layout."""
+    jpeg_quality: Annotated[int, Field(ge=1, le=100)] = 95
+    """For JPEG, WebP and AVIF."""
+    layout: Literal["grid", "mirror"] = "grid"
+    """`mirror` gives images/ the inputs' tree, names and formats."""
+    model: Location | None = None
+    """A decoder's file. Omitted: the shipped decoder for the method."""
+    encoder: Location | None = None
+    """A safetensors file of the VGG's weights. Omitted: from Hugging Face."""
+
+    @property
+    def band_names(self) -> tuple[str, ...]:
+        return tuple(self.bands) if self.method == "cwft" else (ONLY_BAND,)
+
+    @property
+    def file_format(self) -> str | None:
+        """None keeps each input's own."""
+        return self.format or (None if self.layout == "mirror" else "png")
+
+    def spans(self, channels: int) -> tuple[Span, ...]:
+        """One per band, then one for each gap between them."""
+        if self.method != "cwft":
+            return (Span(0, 1, False),)
+        spans = [band.span(channels) for band in self.bands.values()]
+        for name, span in zip(self.bands, spans, strict=True):
+            if span.stop > 1:
+                raise ValueError(f"{name} runs past the model's {channels} components; shorten it")
+        by_variance = spans[0].by_variance
+        if any(span.by_variance != by_variance for span in spans):
+            raise ValueError("cut all of them by variance, or none")
+        edges = [0, *(edge for span in sorted(spans) for edge in span[:2]), 1]
+        if any(left > right for left, right in itertools.pairwise(edges)):
+            raise ValueError("two of them overlap; let one end where the next starts")
+        gaps = zip(edges[::2], edges[1::2], strict=True)
+        return (*spans, *(Span(start, stop, by_variance) for start, stop in gaps if start < stop))
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        for name in self.bands:
+            if name in (MEAN, ONLY_BAND, "between") or not re.fullmatch(r"[\w-]{1,32}", name):
+                raise ValueError(f"bands: {name!r} cannot name a band; use another plain word")
+        if self.crop and self.crop > (self.size or 0):
+            raise ValueError(f"crop: {self.crop} needs a size of at least {self.crop}")
+        return self
+
+    def check(self, grid: Grid, styles: int) -> None:
+        """Refuse a grid that does not fit these bands, or a blend of this many styles."""
+        if self.method != "cwft" and grid.beta != {}:
+            raise ValueError(
+                f"grid.beta: {self.method} has no components for beta to weigh. "
+                "Remove beta, or use method: cwft"
+            )
+        if styles > MAX_BLEND:
+            raise ValueError(f"style: a blend of {styles} is over the limit of {MAX_BLEND}")
+        known = (*self.band_names, MEAN)
+        for axis, values in (("beta", grid.beta), ("mix", grid.mix)):
+            for name in values if isinstance(values, dict) else ():
+                if name not in known:
+                    raise ValueError(f"grid.{axis}.{name}: no such band; use {', '.join(known)}")
+        mixes = grid.mix.values() if isinstance(grid.mix, dict) else [grid.mix]
+        for weights in itertools.chain(*mixes) if styles > 1 else ():
+            if len(weights) != styles or not sum(weights):
+                raise ValueError(
+                    f"grid.mix: {list(weights)} needs {styles} weights, one per style of the "
+                    "blend, not all 0. Write several mixes like [[1, 0], [0.5, 0.5]]"
+                )
+
+
+class Pair(Section):
+    content: Location
+    style: Annotated[Locations, Field(min_length=1)]
+    """A list is a blend."""
+    mask: Location | None = None
+    """The style applies where this image is white."""
+    outside: Location | None = None
+    """A second style, for where the mask is black."""
+    grid: Grids | None = None
+    """In place of the spec's grid."""
+
+    @model_validator(mode="after")
+    def _outside_has_mask(self) -> Self:
+        if self.outside and not self.mask:
+            raise ValueError("outside needs a mask")
+        return self
+
+
+if TYPE_CHECKING:
+    Pairs = str | tuple[Pair, ...]
+else:
+    Pairs = either(Location, tuple[Pair, ...], lambda value: not isinstance(value, str))
+
+
+class WorkerConfig(Section):
+    workers: Count | None = None
+    """Omitted: fit the cluster."""
+    gpus_per_worker: Annotated[float, Field(ge=0, le=1)] | None = None
+    """Omitted: 1 if the cluster has GPUs, or less if `workers` needs it. Set it to autoscale."""
+    hung_after: Annotated[float, Field(ge=1)] = 900
+    """Seconds without progress after which a worker is replaced."""
+
+
+class Spec(RenderConfig, WorkerConfig):
+    """Render every content with every style, and every pair, at each point of the grid."""
+
+    kind: Literal["stylize"] = "stylize"
+    content: Locations = ()
+    """Files, folders, patterns or s3:// URIs."""
+    style: Locations = ()
+    """The same."""
+    include: Patterns = ()
+    """Keep only the contents whose relative path matches one of these."""
+    exclude: Patterns = ()
+    pairs: Pairs = ()
+    """Explicit pairs, or a CSV or Parquet file of them."""
+    grid: Grids = (Grid(),)
+    """A list of grids gives the points of them all."""
+    styles_per_image: Count | None = None
+    """Draw this many styles for each content, instead of using all."""
+    seed: int = 0
+    output: Location
+
+    @model_validator(mode="after")
+    def _spec_is_coherent(self) -> Self:
+        if bool(self.content) != bool(self.style) or not (self.content or self.pairs):
+            raise ValueError("give both content and style, or pairs")
+        if self.styles_per_image and not self.style:
+            raise ValueError("styles_per_image: draws from style, so give content and style")
+        listed = () if isinstance(self.pairs, str) else self.pairs
+        for grid in self.grid:
+            self.check(grid, 1)
+            blends = isinstance(self.pairs, str) or any(len(pair.style) > 1 for pair in listed)
+            if grid.mix != {} and not blends:
+                raise ValueError("grid.mix: needs a blend; give a pair a list of styles")
+        for pair in listed:
+            for grid in pair.grid or self.grid:
+                self.check(grid, len(pair.style))
+        return self
+
+    @property
+    def config(self) -> RenderConfig:
+        return RenderConfig.model_construct(
+            **{name: getattr(self, name) for name in RenderConfig.model_fields}
+        )
+
+
+class Again(WorkerConfig):
+    """Render pictures of an earlier run again, by id."""
+
+    kind: Literal["again"]
+    root: Location
+    ids: Annotated[tuple[str, ...], one_or_more(str), Field(min_length=1)]
+    output: Location
+    size: Side | Literal["original"] | None = None
+    """Omitted: as before. `original` is the content's own size."""
+    quality: Quality | None = None
+    format: Literal["png", "jpeg", "webp"] | None = None
+    like_preview: bool = True
+    """At a larger size, keep the look of the earlier picture."""

@@ -1,0 +1,150 @@
+"""A training spec."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from stylegrid.config.fields import Count, Location, Locations, Section, one_or_more
+from stylegrid.models.files import MethodName, stride_of, vgg_layers
+
+Weight = Annotated[float, Field(ge=0)]
+Stages = tuple[tuple[int, ...], ...]
+
+# Stage widths, by the network's name and the stride of the layer that it decodes.
+NETWORKS: dict[str, dict[int, Stages]] = {
+    "compact": {
+        4: ((96, 96, 96, 96), (48, 48), ()),
+        8: ((128, 128), (96, 96, 96, 96), (48, 48), ()),
+    },
+    "draft": {4: ((48, 48, 48), (16,), ()), 8: ((64,), (48, 48, 48), (16,), ())},
+    "mirror": {
+        4: ((256, 256, 128), (128, 64), (64,)),
+        8: ((256,), (256, 256, 256, 128), (128, 64), (64,)),
+    },
+}
+# A distilled encoder's widths, by block. Its last layer keeps the VGG's.
+STUDENT_WIDTHS = {"relu1": 24, "relu2": 48, "relu3": 96}
+
+
+class Loss(Section):
+    style: Literal["wasserstein", "mean_covariance", "mean_deviation", "gram", "reconstruction"] = (
+        "wasserstein"
+    )
+    """How a picture's statistics are compared with the style's. `reconstruction` uses no style."""
+    style_weight: Weight = 12
+    style_layers: dict[str, Weight] = {
+        "pixels": 0.5, "relu1_2": 1, "relu2_2": 1, "relu3_3": 1, "relu4_3": 1,
+    }  # fmt: skip
+    """Layers and their relative weights."""
+    content: Literal["correlation", "distance"] = "correlation"
+    content_weight: Weight = 0.4
+    content_layers: dict[str, Weight] = {"relu3_3": 1, "relu4_3": 1}
+    transform_weight: Weight = 3
+    """Pulls the picture's features towards the transformed ones."""
+    kl_weight: Weight = 0
+    """Huang's KL term, at the transform's layer."""
+    smoothness_weight: Weight = 32
+    """Against grain where the content is flat."""
+    lattice_weight: Weight = 60
+    """Against checkerboards and hatching."""
+    teacher_weight: Weight = 40
+    """The pixel distance from the teacher's picture, when distilling."""
+    feature_weight: Weight = 8
+    """How far the small encoder's features are from the VGG's, when distilling."""
+
+    @property
+    def is_perceptual(self) -> bool:
+        """Without these terms no picture goes through the VGG, and a step is far cheaper."""
+        return any((self.style_weight, self.content_weight, self.transform_weight, self.kl_weight))
+
+
+class Recipe(Section):
+    """Train a decoder. The run ends with <output>/decoder.safetensors."""
+
+    kind: Literal["train"]
+    content: Annotated[Locations, Field(min_length=1)]
+    """Photos: folders, patterns or zip files, on disk or S3."""
+    style: Annotated[Locations, Field(min_length=1)]
+    """Paintings, in the same forms."""
+    output: Location
+    steps: Count
+    method: Annotated[tuple[MethodName, ...], one_or_more(MethodName), Field(min_length=1)] = (
+        "cwft",
+    )
+    """Several methods take turns, and share the decoder."""
+    workers: Count | None = None
+    """Omitted: one per GPU, or one. Never more than `batch`."""
+    gpu: bool | None = None
+    """Omitted: if the cluster has any. Set it to autoscale from none."""
+    vgg: Literal["vgg16", "vgg19"] = "vgg16"
+    encoder: Location | None = None
+    """A safetensors file of the VGG's weights. Omitted: from Hugging Face."""
+    layer: Literal["relu3_3", "relu4_1"] | None = None
+    """Where the transform acts. Omitted: relu3_3 for cwft, relu4_1 for the others."""
+    network: Literal["compact", "mirror", "draft"] = "compact"
+    skips: bool = True
+    """Whether the decoder also sees the content's pixels."""
+    start_from: Literal["shipped"] | Location | None = None
+    """A decoder to fine-tune."""
+    teacher: Literal["shipped"] | Location | None = None
+    """A decoder to imitate. A small encoder is distilled with it."""
+    loss: Loss = Loss()
+    batch: Annotated[int, Field(ge=1, le=1024)] = 4
+    """Pairs per step, over all workers together."""
+    size: Annotated[int, Field(ge=32, le=2048)] = 256
+    """Images are resized to this short side, then cropped."""
+    crop: Annotated[int, Field(ge=32, multiple_of=16)] = 128
+    reuse: Annotated[int, Field(ge=1, le=16)] = 1
+    """How many partners each encoded crop meets. Above 1 saves encoding on a CPU."""
+    max_styles: Count | None = None
+    """Train on a seeded choice of this many styles."""
+    optimiser: Literal["soap", "adam"] = "soap"
+    learning_rate: Annotated[float, Field(gt=0)] = 1e-3
+    schedule: Literal["trapezoid", "inverse", "constant"] = "trapezoid"
+    """All warm up. `trapezoid` falls to 0 over the last half; `inverse` is 1 / (1 + 5e-5 step)."""
+    seed: Annotated[int, Field(ge=0)] = 0
+    held_out: Annotated[int, Field(ge=0, le=256)] = 4
+    """Pairs kept out of training, for scores and previews."""
+    checkpoint_every: Count = 500
+    """Steps between checkpoints, which also bring held-out scores and a preview."""
+
+    @property
+    def transform_layer(self) -> str:
+        return self.layer or ("relu3_3" if self.method[0] == "cwft" else "relu4_1")
+
+    @property
+    def vgg_taps(self) -> set[str]:
+        judged = (
+            {*self.loss.style_layers, *self.loss.content_layers}
+            if self.loss.is_perceptual
+            else set()
+        )
+        return judged - {"pixels"} | {self.transform_layer}
+
+    @property
+    def stages(self) -> Stages:
+        return NETWORKS[self.network][stride_of(self.transform_layer)]
+
+    @property
+    def student(self) -> tuple[int, ...] | None:
+        inner = [name for name in vgg_layers(self.vgg) if name < self.transform_layer]
+        widths = (
+            *(STUDENT_WIDTHS[name[:5]] for name in inner),
+            64 * stride_of(self.transform_layer),
+        )
+        return widths if self.teacher else None
+
+    def essentials(self) -> dict[str, Any]:
+        """The settings that decide the weights, without any path."""
+        places = {"content", "style", "output", "encoder", "start_from", "teacher"}
+        return self.model_dump(mode="json", exclude={"workers", "gpu", "checkpoint_every", *places})
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if self.crop > self.size:
+            raise ValueError(f"crop {self.crop} is larger than size {self.size}; lower it")
+        if unknown := self.vgg_taps - set(vgg_layers(self.vgg)):
+            raise ValueError(f"{self.vgg} has no layer {min(unknown)}; write one like relu2_2")
+        if not (sum(self.loss.style_layers.values()) and sum(self.loss.content_layers.values())):
+            raise ValueError("style_layers and content_layers each need a layer with a weight")
+        return self

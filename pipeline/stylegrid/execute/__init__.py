@@ -1,0 +1,1 @@
+"""Running a plan: Ray, faults and commits."""

@@ -1,0 +1,229 @@
+"""Ray actors kept supplied with units, and replaced when they die or hang."""
+
+import logging
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import ray
+from ray.exceptions import RayError, RayTaskError
+
+from stylegrid.config.stylize import WorkerConfig
+from stylegrid.errors import Refused, Stopped
+from stylegrid.execute.actor import Actor
+from stylegrid.execute.chunks import ENCODE_COST, Chunk, ChunkSizer, Quarantine, chunks_of
+from stylegrid.execute.resources import Resources, fit_resources
+from stylegrid.models.files import Model
+from stylegrid.plan.tasks import Job, Outcome, Task
+
+CHUNKS_IN_FLIGHT = 2
+MAX_FAILED_STARTS = 5
+ROUND_SECONDS = 0.5
+QUIET_SECONDS = 30
+log = logging.getLogger("stylegrid")
+
+
+@dataclass(eq=False)
+class ActorState:
+    """The driver's view of one actor."""
+
+    actor: Any
+    gpus: float
+    ready: bool = False
+    leaving: bool = False
+    chunks: dict[ray.ObjectRef, Chunk] = field(default_factory=dict)
+    heartbeat: ray.ObjectRef | None = None
+    steps: int = 0
+    silence: float = 0  # seconds with work and without progress
+    saved: int = 0
+    reported: int = 0
+
+
+class Pool:
+    def __init__(
+        self,
+        job: Job,
+        model: Model,
+        worker_config: WorkerConfig,
+        environment: dict[str, str],
+        actor: type[Actor] = Actor,
+    ) -> None:
+        self.job, self.worker_config, self.environment = job, worker_config, environment
+        self.model = ray.put(model)  # one copy per node, however many actors
+        self.actor = ray.remote(actor)
+        self.actors: list[ActorState] = []
+        self.quarantine = Quarantine()
+        self._owners: dict[ray.ObjectRef, ActorState] = {}
+        self._resources = Resources(0, 0, 0)
+        self._sizer = ChunkSizer(0, 0)
+        self._failed_starts = self._most = 0
+        self._next_round = 0.0
+        self._next_complaint = time.monotonic() + QUIET_SECONDS
+
+    @property
+    def unreported(self) -> int:
+        """Pictures saved by units that have not yet returned."""
+        return sum(max(0, state.saved - state.reported) for state in self.actors)
+
+    def wait_for_all(self) -> None:
+        """For benchmarks, which time the start apart."""
+        self._most = sys.maxsize
+        while not (self.actors and all(state.ready for state in self.actors)):
+            self._do_round()
+            list(self._collect(wait=True))
+
+    def run(self, tasks: Iterator[Task], pictures: int, task_count: int) -> Iterator[Outcome]:
+        """Outcomes as they come, and an empty one at least every second."""
+        self._most = max(task_count, pictures // ENCODE_COST)
+        self._sizer = ChunkSizer(pictures, task_count)
+        self._next_round = 0
+        self._do_round()
+        chunks = chunks_of(tasks, lambda: self._sizer.budget(self._resources.workers))
+        upcoming = next(chunks, None)
+        while upcoming or self.quarantine.waiting or any(state.chunks for state in self.actors):
+            for state in sorted(self.actors, key=lambda state: len(state.chunks)):
+                if state.ready and not state.chunks and self.quarantine.waiting:
+                    yield self._give(state, self.quarantine.waiting.popleft())
+                elif upcoming and self._has_room(state, upcoming):
+                    self._sizer.pictures_left -= upcoming.pictures
+                    yield self._give(state, upcoming)
+                    upcoming = next(chunks, None)
+            yield from self._collect(wait=not self._could_give(upcoming))
+            self._do_round()
+
+    def _has_room(self, state: ActorState, chunk: Chunk) -> bool:
+        if state.leaving or not state.ready:
+            return False
+        if not state.chunks:
+            return True
+        # A second unit hides reading and writing, but near the end it would leave others idle.
+        plenty = self._sizer.pictures_left > len(self.actors) * chunk.pictures
+        alone = any(chunk.suspect for chunk in state.chunks.values())
+        return plenty and len(state.chunks) < CHUNKS_IN_FLIGHT and not alone
+
+    def _could_give(self, upcoming: Chunk | None) -> bool:
+        if self.quarantine.waiting and any(
+            state.ready and not state.chunks for state in self.actors
+        ):
+            return True
+        return upcoming is not None and any(
+            self._has_room(state, upcoming) for state in self.actors
+        )
+
+    def _give(self, state: ActorState, chunk: Chunk) -> Outcome:
+        chunk, failures = self.quarantine.screen(chunk)
+        if chunk.tasks:
+            if style := chunk.style_on_trial:
+                call = state.actor.try_style.remote(style, chunk.tasks[0].outputs[0].point.stroke)
+            else:
+                call = state.actor.render.remote(chunk.tasks)
+            state.chunks[call], self._owners[call] = chunk, state
+        return Outcome(failures=failures)
+
+    def _collect(self, wait: bool) -> Iterator[Outcome]:
+        calls = list(self._owners)
+        if wait and calls:
+            ray.wait(calls, timeout=ROUND_SECONDS)
+        for call in ray.wait(calls, num_returns=len(calls), timeout=0)[0] if calls else ():
+            if state := self._owners.pop(call, None):
+                try:
+                    yield self._accept(state, call, ray.get(call))
+                except RayError as error:
+                    self._lose(state, _reason_or_raise(error, state.ready))
+        yield Outcome()
+
+    def _accept(self, state: ActorState, call: ray.ObjectRef, result: Any) -> Outcome:
+        if not state.ready:
+            state.ready, self._failed_starts = True, 0
+        elif call == state.heartbeat:
+            if result[0] != state.steps:
+                state.silence = 0
+            state.heartbeat, (state.steps, state.saved) = None, result
+        elif (chunk := state.chunks.pop(call)).style_on_trial:
+            self.quarantine.acquitted(chunk)
+        else:
+            self._sizer.returned(len(result.rows), result.seconds)
+            state.silence = 0
+            state.reported += len(result.rows)
+            return result
+        return Outcome()
+
+    def _dismiss(self, state: ActorState) -> None:
+        ray.kill(state.actor)
+        self.actors.remove(state)
+        self._owners = {call: owner for call, owner in self._owners.items() if owner is not state}
+
+    def _lose(self, state: ActorState, reason: str) -> None:
+        self._dismiss(state)
+        log.warning("Replacing a worker: %s.", reason)
+        for chunk in state.chunks.values():
+            self.quarantine.crashed(chunk, reason)
+        self._failed_starts += not state.ready
+        exhausted = self._failed_starts >= MAX_FAILED_STARTS + self._resources.workers
+        if exhausted and not any(other.ready for other in self.actors):
+            raise Stopped(f"Workers cannot start: {reason}.")
+
+    def _do_round(self) -> None:
+        """Hire up to the cluster's present size, and look for signs of life."""
+        now = time.monotonic()
+        if now < self._next_round:
+            return
+        interval = max(ROUND_SECONDS, len(self.actors) / 50)
+        # Time that the driver spent elsewhere, waiting for the store say, is not held against them.
+        waited, self._next_round = interval + min(now - self._next_round, interval), now + interval
+        for state in [state for state in self.actors if state.chunks]:
+            state.silence += waited
+            if state.silence > self.worker_config.hung_after:
+                self._lose(
+                    state, f"the worker made no progress for {self.worker_config.hung_after:g} s"
+                )
+            elif state.heartbeat is None:
+                state.heartbeat = state.actor.heartbeat.remote()
+                self._owners[state.heartbeat] = state
+
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        count, cpus, gpus = wanted = fit_resources(self.worker_config, nodes, self._most)
+        if (cpus, gpus) != (self._resources.cpus, self._resources.gpus):
+            # Those still waiting may ask for a kind of node that is gone.
+            for state in [state for state in self.actors if not state.ready]:
+                self._dismiss(state)
+        self._resources = wanted
+        # Workers on CPUs make way for GPUs that join, whose cores they may have taken.
+        for state in self.actors[:]:
+            state.leaving = bool(gpus) and not state.gpus
+            if state.leaving and not state.chunks:
+                self._dismiss(state)
+        for _ in range(count - sum(not state.leaving for state in self.actors)):
+            # The last thread answers for the pulse.
+            options = {"num_cpus": cpus, "num_gpus": gpus, "max_concurrency": CHUNKS_IN_FLIGHT + 1}
+            state = ActorState(self.actor.options(**options).remote(), gpus)
+            self.actors.append(state)
+            start = state.actor.start.remote(
+                self.job, self.model, max(1, cpus), gpus, self.environment
+            )
+            self._owners[start] = state
+        if any(state.ready for state in self.actors):
+            self._next_complaint = now + QUIET_SECONDS
+        elif now > self._next_complaint:
+            self._next_complaint = now + 60
+            free = ray.available_resources()
+            log.warning(
+                "Waiting for a worker with %s. The cluster has %g CPU and %g GPU free.",
+                *(self._resources, free.get("CPU", 0), free.get("GPU", 0)),
+            )
+
+    def close(self) -> None:
+        for state in self.actors:
+            ray.kill(state.actor)
+
+
+def _reason_or_raise(error: RayError, started: bool) -> str:
+    """Why a worker must go. Trouble with storage is no worker's fault, and ends the run."""
+    if not isinstance(error, RayTaskError):
+        short = isinstance(error, ray.exceptions.OutOfMemoryError)
+        return "the worker ran out of memory" if short else "the worker crashed"
+    if isinstance(error.cause, Refused) or (started and isinstance(error.cause, OSError)):
+        raise error.cause from None
+    return f"the worker failed with {type(error.cause).__name__}: {str(error.cause)[:200]}"

@@ -1,0 +1,1 @@
+"""Bytes and images, in and out."""

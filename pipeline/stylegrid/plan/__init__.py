@@ -1,0 +1,1 @@
+"""Which pictures a job has, and which of them are missing."""

@@ -1,0 +1,85 @@
+"""A picture's id and path."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from functools import lru_cache
+
+from stylegrid.config.grid import Point, Span
+from stylegrid.config.stylize import RenderConfig
+from stylegrid.models.files import DecoderFile
+from stylegrid.plan.tasks import InputSet, Output
+
+# Raise this when the same inputs, weights and settings come to give another picture.
+ALGORITHM_VERSION = 1
+SUFFIXES = {"png": "png", "jpeg": "jpg", "webp": "webp"}
+STEM_BYTES = 80
+
+
+class Naming:
+    def __init__(self, config: RenderConfig, spans: Sequence[Span], decoder: DecoderFile) -> None:
+        self.config, self.spans = config, spans
+        self.mirror = config.layout == "mirror"
+        self.format = config.file_format
+        settings = [
+            *(ALGORITHM_VERSION, decoder.digest, decoder.card.encoder_digest),
+            *(config.method, config.quality, config.layout),
+            *(config.size, config.crop, config.style_size, config.preview_size),
+            *(self.format, None if self.format == "png" else config.jpeg_quality),
+        ]
+        self._settings = hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:32]
+        self._point_key = lru_cache(2**17)(self._describe)
+
+    def _describe(self, point: Point) -> str:
+        """Leaves out bands at full strength, so a grid that gains an axis keeps its ids."""
+        places = ("mean", *(f"{s.start:.9f}-{s.stop:.9f}-{s.by_variance}" for s in self.spans))
+        betas = sorted(f"{p}={b + 0.0}" for p, b in zip(places, point.beta, strict=False) if b != 1)
+        mixes = (
+            sorted(zip(places, zip(*point.mix, strict=True), strict=False))
+            if len(point.mix) > 1
+            else []
+        )
+        return f"{point.alpha + 0.0} {point.keep_colour + 0.0} {point.stroke + 0.0} {betas} {mixes}"
+
+    def outputs(
+        self, inputs: InputSet, points: Sequence[Point], trees: Sequence[str], copy: int = 0
+    ) -> list[Output]:
+        """`trees` gives each point's folder in the mirror layout, and ends with / unless empty."""
+        start = f"{self._settings}\0{copy}\0{inputs.content.name}\0{inputs.content.digest}"
+        for style in inputs.styles:
+            start += f"\0{style.name}\0{style.digest}"
+        if inputs.mask:
+            start += (
+                f"\0mask {inputs.mask.digest}\0{inputs.outside.digest if inputs.outside else '-'}"
+            )
+        name = inputs.content.name
+        if not self.mirror:
+            name = f"{name[: name.rfind('/') + 1]}{pair_stem(inputs)}__"
+        elif self.format:
+            name = f"{_stem(name)}.{SUFFIXES[self.format]}"
+
+        outputs = []
+        for point, tree in zip(points, trees, strict=True):
+            key = f"{start}\0{self._point_key(point)}\0{tree}"
+            id_ = hashlib.sha256(key.encode()).hexdigest()[:20]
+            path = (
+                f"{tree}{name}" if self.mirror else f"{name}{id_}.{SUFFIXES[self.format or 'png']}"
+            )
+            outputs.append(Output(id_, f"images/{path}", point))
+        return outputs
+
+
+def pair_stem(inputs: InputSet) -> str:
+    styles = "+".join(_stem(style.name.rpartition("/")[2]) for style in inputs.styles)
+    return f"{_clipped(_stem(inputs.content.name.rpartition('/')[2]))}__{_clipped(styles)}"
+
+
+def _stem(name: str) -> str:
+    stem, _, suffix = name.rpartition(".")
+    return stem if stem and "/" not in suffix else name
+
+
+def _clipped(stem: str) -> str:
+    return (
+        stem if len(stem) < STEM_BYTES // 4 else stem.encode()[:STEM_BYTES].decode(errors="ignore")
+    )

@@ -1,0 +1,144 @@
+"""Lists of pairs in CSV or Parquet files."""
+
+import csv
+import io
+import itertools
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from stylegrid.config.fields import locate
+from stylegrid.errors import Refused
+from stylegrid.io.sources import refusing
+from stylegrid_manifests import storage
+from stylegrid_manifests.schema import MANIFEST
+
+HEADER_SEARCH_LINES = 20
+Line = tuple[int, dict[str, Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    line: int
+    content: str
+    styles: tuple[str, ...]
+    mask: str | None
+    outside: str | None
+    numbers: tuple[tuple[str, float], ...]  # alpha, beta and beta_<band>, where given
+    extra: dict[str, Any]
+
+
+def read_pairs(uri: str) -> tuple[list[Listed], list[pa.Field]]:
+    """The pairs, and the columns that pass through to the manifest."""
+    with refusing("pairs", uri):
+        if not storage.find(uri):
+            raise Refused(f"pairs: {uri} is not a file. Name a CSV or Parquet file.")
+        data = storage.read(uri)
+    fields, lines = (_parquet if data.startswith(b"PAR1") else _csv)(uri, data)
+    names = [field.name for field in fields]
+    if repeated := [name for name in names if [n.lower() for n in names].count(name.lower()) > 1]:
+        raise Refused(f"{uri}: the column {repeated[0]!r} stands twice. Rename one.")
+    numeric = [name for name in names if re.fullmatch(r"alpha|beta(_.+)?", name)]
+    extra = {
+        field.name: field.with_name(_free_name(field.name)).with_nullable(True)
+        for field in fields
+        if field.name not in ("content", "style", "mask", "outside", *numeric)
+    }
+    folder, pairs = uri.rpartition("/")[0], []
+    for line, row in lines:
+        try:
+            styles = row["style"] if isinstance(row["style"], list) else [row["style"]]
+            if not (row["content"] and styles and all(styles)):
+                raise ValueError("content or style is empty")
+            if row.get("outside") and not row.get("mask"):
+                raise ValueError("outside needs a mask")
+            content, mask, outside, *styles = (
+                locate(_with_slashes(str(path)), folder) if path else None
+                for path in (row["content"], row.get("mask"), row.get("outside"), *styles)
+            )
+            numbers = tuple((n, _share(n, row[n])) for n in numeric if row[n] not in (None, ""))
+        except ValueError as error:
+            raise Refused(f"{uri}, row {line}: {error}. Mend or remove the row.") from None
+        kept = {field.name: row[name] for name, field in extra.items()}
+        pairs.append(
+            Listed(line, str(content), tuple(map(str, styles)), mask, outside, numbers, kept)
+        )
+    if not pairs:
+        raise Refused(f"{uri} lists no pairs. Add rows under its header.")
+    return pairs, list(extra.values())
+
+
+def _with_slashes(path: str) -> str:
+    """For a list made on Windows. Beside a slash, a backslash is part of a name."""
+    return path if "/" in path else path.replace("\\", "/")
+
+
+def _free_name(name: str) -> str:
+    return f"pair_{name}" if name.lower() in MANIFEST.names else name
+
+
+def _column_name(text: str) -> str:
+    """Our own columns may be typed in any case."""
+    ours = re.fullmatch(r"content|style|mask|outside|alpha|beta(_.+)?", text.strip(), re.IGNORECASE)
+    return text.strip().partition("_")[0].lower() + (ours[1] or "") if ours else text.strip()
+
+
+def _share(name: str, value: Any) -> float:
+    # Between 0 and 1, a comma can only be a decimal mark.
+    text = str(value).replace(",", ".")
+    try:
+        number = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        number = -1
+    if not 0 <= number <= 1:
+        raise ValueError(f"{name} must be a number from 0 to 1, not {value!r}")
+    return number
+
+
+def _parquet(uri: str, data: bytes) -> tuple[list[pa.Field], list[Line]]:
+    try:
+        table = pq.ParquetFile(pa.BufferReader(data)).read()
+    except (pa.ArrowException, OSError) as error:
+        raise Refused(f"{uri} is not a whole Parquet file: {error}") from None
+    table = table.rename_columns([_column_name(name) for name in table.column_names])
+    if not {"content", "style"} <= set(table.column_names):
+        raise Refused(f"{uri} needs columns named content and style. Rename them.")
+    # Categories from pandas would fix this file's own index width in the manifest.
+    fields = [
+        f.with_type(f.type.value_type) if pa.types.is_dictionary(f.type) else f
+        for f in table.schema
+    ]
+    return fields, list(enumerate(table.to_pylist(), 1))
+
+
+def _csv(uri: str, data: bytes) -> tuple[list[pa.Field], list[Line]]:
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Refused(f"{uri} is not UTF-8 text. Save it as CSV UTF-8, or as Parquet.") from None
+    # The header shows the delimiter, and may stand under a title.
+    for delimiter in ",;\t|":
+        reader = csv.reader(
+            io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
+        )
+        try:
+            for _, cells in zip(range(HEADER_SEARCH_LINES), reader, strict=False):
+                header = [_column_name(cell) for cell in cells]
+                if {"content", "style"} <= set(header):
+                    rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+                    lines = [(n, _named(uri, n, header, row)) for n, row in rows if any(row)]
+                    return [pa.field(name, pa.string()) for name in header if name], lines
+        except csv.Error as error:
+            raise Refused(f"{uri}, row {reader.line_num}: {error}. Check its quotes.") from None
+    raise Refused(f"{uri} needs a header with columns named content and style. Add one.")
+
+
+def _named(uri: str, line: int, header: list[str], cells: list[str]) -> dict[str, Any]:
+    if any(cells[len(header) :]):
+        raise Refused(f"{uri}, row {line} has more cells than the header. Quote names with commas.")
+    return {
+        name: cell or None for name, cell in itertools.zip_longest(header, cells[: len(header)])
+    }

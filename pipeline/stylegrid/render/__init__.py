@@ -1,0 +1,1 @@
+"""From pixels to pixels. Nothing here knows of files or Ray."""

@@ -1,0 +1,172 @@
+"""The training step, on one worker of any number. It knows nothing of Ray."""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import lru_cache
+
+import torch
+import torch.distributed as dist
+from PIL import Image
+from torch import Tensor
+
+from stylegrid.config.train import Recipe
+from stylegrid.errors import Stopped
+from stylegrid.models import files as models
+from stylegrid.models import networks
+from stylegrid.train.data import Crops
+from stylegrid.train.inputs import TrainInputs
+from stylegrid.train.objective import Encoded, Objective
+from stylegrid.train.soap import Soap
+from styleops.layers import fold_upsampling, optimize_for_inference
+from styleops.pruning import fit_student
+
+POOL_BATCHES = 16
+READ_AHEAD_BATCHES = 4
+WARM_UP_STEPS = 40
+PRUNING_CROPS = 192
+MAX_BAD_STEPS_IN_A_ROW = 20
+
+
+def rate_share(recipe: Recipe, step: int) -> float:
+    shares = {
+        "trapezoid": 2 * (1 - step / recipe.steps),
+        "inverse": 1 / (1 + 5e-5 * step),
+        "constant": 1,
+    }
+    return min(1, (step + 1) / WARM_UP_STEPS, shares[recipe.schedule])
+
+
+def batches_of(step: int, reuse: int) -> tuple[int, int]:
+    """The content batch and style batch of a step. A pool of batches meets in `reuse` rotations."""
+    turns, place = divmod(step, POOL_BATCHES)
+    pool, rotation = divmod(turns, reuse)
+    return pool * POOL_BATCHES + place, pool * POOL_BATCHES + (place + rotation) % POOL_BATCHES
+
+
+class Trainer:
+    def __init__(self, inputs: TrainInputs, device: torch.device) -> None:
+        self.recipe = recipe = inputs.recipe
+        self.device, self.step, self.bad_steps = device, 0, 0
+        self.rank, self.world = (dist.get_rank(), dist.get_world_size()) if _shared() else (0, 1)
+
+        torch.manual_seed(recipe.seed)
+        self.model = networks.StyleModel(inputs.card)
+        if inputs.start:
+            self._adopt(inputs.start)
+        self.model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        fold_upsampling(self.model)
+        self.model.requires_grad_()
+        optimiser = Soap if recipe.optimiser == "soap" else torch.optim.Adam
+        self.optimiser = optimiser(self.model.parameters(), lr=recipe.learning_rate)
+
+        teacher = (
+            optimize_for_inference(networks.StyleModel.of(inputs.teacher), device)
+            if inputs.teacher
+            else None
+        )
+        mixed = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        vgg = optimize_for_inference(networks.vgg(inputs.encoder), device)
+        self.objective = Objective(recipe, vgg, self.model, teacher, mixed)
+
+        self.crops = [
+            Crops(members, recipe.size, recipe.crop, (recipe.seed, stream))
+            for stream, members in enumerate((inputs.contents, inputs.styles))
+        ]
+        adopted = inputs.start and inputs.start.card.student == inputs.card.student
+        if self.model.student and not adopted:
+            fit_student(self.model.student, vgg, self._pruning_batches())
+        self._readers = ThreadPoolExecutor(4 if device.type == "cuda" else 1)
+        self._reading = lru_cache(2 * (POOL_BATCHES + READ_AHEAD_BATCHES))(self._start_reading)
+        self._encoded = lru_cache(4 * POOL_BATCHES if recipe.reuse > 1 else 0)(self._encode)
+
+    def _adopt(self, start: models.DecoderFile) -> None:
+        """Take every weight that fits: a relu4_1 decoder can start from a relu3_3 one's stages."""
+        own = self.model.state_dict()
+        weights = networks.tensors(start.weights)
+        fitting = {k: v for k, v in weights.items() if k in own and v.shape == own[k].shape}
+        self.model.load_state_dict(fitting, strict=False)
+
+    def _pruning_batches(self) -> list[Tensor]:
+        numbers = range(min(PRUNING_CROPS, len(self.crops[0].members)))
+        uint8 = networks.uint8_of([self.crops[0].draw(number) for number in numbers])
+        return list(networks.to_pixels(uint8[:, :128, :128].to(self.device)).split(8))
+
+    def _start_reading(self, stream: int, batch: int) -> list[Future[Image.Image]]:
+        first = batch * self.recipe.batch
+        draws = range(first + self.rank, first + self.recipe.batch, self.world)
+        return [self._readers.submit(self.crops[stream].draw, number) for number in draws]
+
+    def _encode(self, stream: int, batch: int) -> Encoded:
+        crops = self._reading(stream, batch)
+        for ahead in range(READ_AHEAD_BATCHES):
+            self._reading(stream, batch + 1 + ahead)
+        uint8 = networks.uint8_of([crop.result() for crop in crops]).to(self.device)
+        return self.objective.encode(networks.to_pixels(uint8), as_style=stream == 1)
+
+    def advance(self) -> dict[str, float]:
+        """Take one step and give its loss terms. A step that is not finite changes nothing."""
+        recipe = self.recipe
+        content, style = map(self._encoded, (0, 1), batches_of(self.step, recipe.reuse))
+        method = recipe.method[(self.step + self.step // POOL_BATCHES) % len(recipe.method)]
+        terms = self.objective.terms(method, content, style, self.step)
+        shares = {name: values.sum() / recipe.batch for name, values in terms.items()}
+        self.optimiser.zero_grad()
+        total = torch.stack(list(shares.values())).sum()
+        total.backward()
+        self._add_across_workers([total.detach(), *self._gradients()])
+        norm = torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
+
+        self.optimiser.param_groups[0]["lr"] = recipe.learning_rate * rate_share(recipe, self.step)
+        self.step += 1
+        if not (norm + total).isfinite():
+            self.bad_steps += 1
+            if self.bad_steps >= min(MAX_BAD_STEPS_IN_A_ROW, recipe.steps):
+                raise Stopped(f"The loss is not finite at step {self.step}. Lower learning_rate.")
+            return {}
+        self.bad_steps = 0
+        self.optimiser.step()
+        return {"total": total.item(), **{name: x.mean().item() for name, x in terms.items()}}
+
+    def _gradients(self) -> list[Tensor]:
+        for weight in self.model.parameters():
+            if weight.grad is None:
+                weight.grad = torch.zeros_like(weight)
+        return [weight.grad for weight in self.model.parameters() if weight.grad is not None]
+
+    def _add_across_workers(self, values: list[Tensor]) -> None:
+        if _shared():
+            joined = torch.cat([value.flatten() for value in values])
+            dist.all_reduce(joined)
+            for value, total in zip(values, joined.split([v.numel() for v in values]), strict=True):
+                value.copy_(total.view(value.shape))
+
+    def skipped_images(self) -> dict[str, str]:
+        """Each unreadable image that any worker has met, with the reason. All must call this."""
+        own = self.crops[0].skipped | self.crops[1].skipped
+        everyone = [own] * self.world
+        if _shared():
+            dist.all_gather_object(everyone, own)
+        return {name: reason for skipped in everyone for name, reason in skipped.items()}
+
+    def state(self) -> dict[str, Tensor]:
+        """With `step`, which sets the schedule and the data position, all that a resume needs."""
+        state = {f"weights.{name}": value for name, value in self.model.state_dict().items()}
+        for index, values in self.optimiser.state_dict()["state"].items():
+            state |= {f"optimiser.{index}.{name}": value for name, value in values.items()}
+        return state
+
+    def restore(self, state: dict[str, Tensor], step: int) -> None:
+        weights, optimiser = {}, self.optimiser.state_dict()
+        for key, value in state.items():
+            owner, _, name = key.partition(".")
+            if owner == "weights":
+                weights[name] = value
+            else:
+                index, _, name = name.partition(".")
+                optimiser["state"].setdefault(int(index), {})[name] = value
+        self.model.load_state_dict(weights)
+        self.optimiser.load_state_dict(optimiser)
+        self.step = step
+
+
+def _shared() -> bool:
+    return dist.is_initialized() and dist.get_world_size() > 1

@@ -1,0 +1,1 @@
+"""Faster equivalents of the networks' layers. The networks do not import them."""

@@ -1,0 +1,258 @@
+import json
+import os
+import shutil
+
+import pytest
+from PIL import Image
+
+import stylegrid
+from stylegrid import Refused
+from stylegrid.io import images
+from stylegrid_manifests import storage
+from stylegrid_manifests.root import Root
+from tests.helpers import (
+    assert_whole,
+    command,
+    file_of,
+    job,
+    opened,
+    photo,
+    rows_of,
+    spec_file,
+    worst,
+)
+
+pytestmark = pytest.mark.usefixtures("on_ray")
+
+
+def test_running_again_does_only_what_is_missing(place, tmp_path, stylizer):
+    keys = job(place, 2, 2, grid={"alpha": [0.5, 1]}, style_size=96, quality="exact")
+    assert stylegrid.run(keys).made == 8
+    row = assert_whole(keys["output"], 8)[0]
+    expected = stylizer.stylize(
+        opened(row["content"]), opened(row["styles"][0]), alpha=row["alpha"]
+    )
+    assert worst(opened(f"{keys['output']}/{row['path']}"), expected) <= 1
+    assert (row["width"], row["height"], dict(row["beta"])) == (
+        64,
+        48,
+        {"mean": 1, "upper": 1, "lower": 1},
+    )
+    assert len(Root(keys["output"]).paths("sheets")) == 4
+    assert stylegrid.run(keys).made == 0
+
+    keys["grid"]["beta"] = {"upper": [0.5, 1]}
+    storage.remove(f"{keys['output']}/{row['path']}")
+    assert (
+        "16 pictures: 7 already done, 9 to render, roughly"
+        in command("plan", spec_file(tmp_path, keys)).output
+    )
+    assert stylegrid.run(keys).made == 9
+    assert_whole(keys["output"], 16)
+    assert "16 pictures" in command("status", keys["output"]).output
+
+
+def test_an_unreadable_image_is_a_failure_row_and_is_retried(tmp_path):
+    keys = job(tmp_path, 3)
+    bad = tmp_path / "photos/p1.png"
+    bad.write_bytes(bad.read_bytes()[:500])
+    result = command("run", spec_file(tmp_path, keys))
+    assert result.exit_code == 1
+    assert_whole(keys["output"], 2)
+    (failure,) = Root(keys["output"]).failures().to_pylist()
+    assert (failure["path"], failure["reason"]) == (str(bad), "the file is truncated")
+    assert f"the file is truncated: 1 file\n  {bad}" in command("status", keys["output"]).output
+
+    checked = command("verify", keys["output"])
+    assert checked.exit_code == 1 and "1 more failed" in checked.output
+
+    bad.write_bytes(file_of(photo(1)))
+    assert command("run", tmp_path / "job.yaml").exit_code == 0
+    assert "0 failed" in command("status", keys["output"]).output
+
+
+def test_a_mirror_has_the_inputs_tree_names_formats_and_layout(place):
+    keys, exif = job(place, 0, 3, layout="mirror", styles_per_image=1), Image.Exif()
+    exif[0x0112] = 6
+    files = {
+        "n01/turned.JPEG": file_of(photo(), "JPEG", exif=exif),
+        "n01/truly a png.jpg": file_of(photo(1)),
+        "n02/é [1] #2 100%.webp": file_of(photo(2, (3, 2)), "WEBP"),
+        "n02/misnamed.heic": file_of(photo(2), "JPEG"),
+        "n02/a.tif": file_of(photo(3), "TIFF"),
+        "n02/twin.tif": file_of(photo(3), "TIFF"),
+    }
+    for name, data in files.items():
+        storage.replace(f"{keys['content']}/{name}", data)
+    stylegrid.run(keys)
+    assert {row["path"] for row in assert_whole(keys["output"], 6)} == {
+        f"images/{name}" for name in files
+    }
+    for name in files:
+        before, after = (
+            opened(f"{folder}/{name}") for folder in (keys["content"], f"{keys['output']}/images")
+        )
+        assert (after.format, after.size, after.getexif().get(0x0112)) == (
+            before.format,
+            before.size,
+            before.getexif().get(0x0112),
+        )
+
+
+def test_a_broken_style_costs_no_content_its_picture(tmp_path):
+    keys = job(tmp_path, 6, 4, layout="mirror", styles_per_image=2, size=40, crop=32)
+    (tmp_path / "paintings/s1.png").write_bytes(b"junk")
+    result = stylegrid.run(keys)
+    assert (result.made, result.failed, list(result.causes)) == (
+        12,
+        0,
+        [f"{tmp_path}/paintings/s1.png"],
+    )
+    rows = assert_whole(keys["output"], 12)
+    assert {(row["path"][:9], row["width"], row["height"]) for row in rows} == {
+        ("images/1/", 32, 32),
+        ("images/2/", 32, 32),
+    }
+    shutil.move(keys["style"], tmp_path / "moved")
+    keys["style"] = f"{tmp_path}/moved"
+    assert [stylegrid.run(keys).already_done for _ in range(2)] == [12, 12]
+    with pytest.raises(Refused, match="12 finished pictures"):
+        stylegrid.run(keys | {"styles_per_image": 1})
+
+
+@pytest.mark.parametrize("layout", ["grid", "mirror"])
+def test_a_changed_input_is_neither_passed_as_current_nor_silently_replaced(tmp_path, layout):
+    keys = job(tmp_path, layout=layout)
+    stylegrid.run(keys)
+    os.utime(tmp_path / "photos/p1.png")
+    before = (tmp_path / "photos/p0.png").stat()
+    (tmp_path / "photos/p0.png").write_bytes(file_of(photo(3)))
+    os.utime(tmp_path / "photos/p0.png", ns=(before.st_atime_ns, before.st_mtime_ns))
+    with pytest.raises(Refused, match="--replace"):
+        stylegrid.run(keys)
+    assert "outdated: 1 file" in command("verify", keys["output"]).output
+    assert stylegrid.run(keys, replace=True).made == 1
+    assert_whole(keys["output"], 2)
+
+
+def test_a_mirror_refuses_other_settings_and_keeps_a_strangers_file(tmp_path):
+    keys = job(tmp_path, layout="mirror")
+    storage.replace(f"{keys['output']}/images/p0.png", file_of(photo(3)))
+    result = stylegrid.run(keys, replace=True)
+    assert (result.made, result.failed) == (1, 1)
+    assert storage.read(f"{keys['output']}/images/p0.png") == file_of(photo(3))
+    for change in ({"grid": {"alpha": 0.5}}, {"grid": {"alpha": [0.5, 1]}}, {"method": "adain"}):
+        with pytest.raises(Refused, match="--replace"):
+            stylegrid.run(keys | change)
+
+
+def test_verify_finds_and_repairs_missing_altered_and_stray_files(place):
+    output = job(place, 3)["output"]
+    storage.replace(
+        f"{place}/pairs.csv",
+        b"content,style,label\n"
+        + b"".join(b"photos/p%d.png,paintings/s0.png,cat\n" % n for n in range(3)),
+    )
+    stylegrid.run({"pairs": f"{place}/pairs.csv", "output": output})
+    gone, altered, _ = (f"{output}/{row['path']}" for row in rows_of(output))
+    storage.remove(gone)
+    storage.replace(altered, b"retouched")
+    storage.replace(f"{output}/images/notes.txt", b"mine")
+    report = command("verify", output)
+    assert report.exit_code == 1
+    assert all(f"{kind}: 1 file" in report.output for kind in ("missing", "altered", "stray"))
+
+    assert command("verify", output, "--repair").exit_code == 0
+    assert [row["label"] for row in assert_whole(output, 3)] == ["cat"] * 3
+    assert {storage.read(file.uri) for file in storage.walk(f"{output}/set-aside")} == {
+        b"retouched",
+        b"mine",
+    }
+
+
+def test_a_picture_carries_its_recipe_and_renders_again_by_id(tmp_path):
+    keys = job(tmp_path, 1, 3)
+    Image.linear_gradient("L").resize((64, 48)).save(tmp_path / "mask.png")
+    styles = [f"{tmp_path}/paintings/s{n}.png" for n in range(3)]
+    pair = {
+        "content": f"{tmp_path}/photos/p0.png",
+        "style": styles[:2],
+        "mask": f"{tmp_path}/mask.png",
+        "outside": styles[2],
+    }
+    grid = {"beta": {"top": 0.5}, "mix": {"top": [1, 3]}, "keep_colour": 0.5, "stroke": 2}
+    stylegrid.run(
+        {
+            "pairs": [pair],
+            "bands": {"top": [0, 4]},
+            "grid": grid,
+            "size": 32,
+            "output": keys["output"],
+        }
+    )
+    (row,) = rows_of(keys["output"])
+    recipe = images.description_of(storage.read(f"{keys['output']}/{row['path']}"))
+    assert str(tmp_path) not in recipe
+    assert json.loads(recipe)["mix"]["top"] == [0.25, 0.75]
+
+    assert command("again", keys["output"], row["id"], "--output", tmp_path / "same").exit_code == 0
+    assert (
+        worst(opened(tmp_path / "same" / row["path"]), opened(f"{keys['output']}/{row['path']}"))
+        == 0
+    )
+    command(
+        "again",
+        keys["output"],
+        row["id"],
+        "--output",
+        tmp_path / "large",
+        "--size",
+        "original",
+        "--quality",
+        "exact",
+    )
+    (large,) = rows_of(tmp_path / "large")
+    assert (large["height"], large["quality"], json.loads(large["look"])["preview_size"]) == (
+        48,
+        "exact",
+        32,
+    )
+    assert command("again", keys["output"], "nothing", "--output", tmp_path / "same").exit_code == 2
+
+
+def test_a_run_in_which_nearly_everything_fails_stops_early(tmp_path):
+    keys = job(tmp_path, 0)
+    for number in range(600):
+        storage.replace(f"{tmp_path}/photos/{number}.jpg", b"<html>")
+    result = command("run", spec_file(tmp_path, keys))
+    assert result.exit_code == 1
+    assert "Stopped early" in result.output and "not an image" in result.output
+    assert len(Root(keys["output"]).failures()) < 200
+
+
+def test_moved_inputs_are_not_rendered_twice(tmp_path):
+    stylegrid.run(job(tmp_path / "here"))
+    shutil.move(tmp_path / "here", tmp_path / "there")
+    assert stylegrid.run(job(tmp_path / "there")).already_done == 2
+
+
+def test_a_content_that_left_its_folder_leaves_the_mirror_but_an_excluded_one_stays(tmp_path):
+    keys = job(tmp_path, 3, layout="mirror")
+    stylegrid.run(keys)
+    assert stylegrid.run(keys | {"exclude": "p0.*"}).already_done == 2
+    (tmp_path / "photos/p0.png").unlink()
+    with pytest.raises(Refused, match=r"images/p0\.png"):
+        stylegrid.run(keys)
+    page = tmp_path / "out/gallery/index.html"
+    assert "p0.png" in page.read_text()
+    stylegrid.run(keys, replace=True)
+    assert_whole(keys["output"], 2)
+    assert "p0.png" not in page.read_text()
+
+
+def test_a_failure_is_forgotten_once_other_settings_mend_it(tmp_path):
+    keys = job(tmp_path, 0)
+    storage.replace(f"{keys['content']}/strip.png", file_of(photo(0, (4000, 8))))
+    assert stylegrid.run(keys | {"size": 2000}).failed == 1
+    assert stylegrid.run(keys).made == 1
+    assert not Root(keys["output"]).failures()

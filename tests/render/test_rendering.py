@@ -1,0 +1,211 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from stylegrid import Stylizer
+from stylegrid.bench.plain import Plain
+from stylegrid.models import files as models
+from stylegrid.models import networks
+from stylegrid.render import renderer
+from stylegrid.render.devices import Budget, Precision
+from stylegrid.report.evaluation import psnr
+from tests.helpers import distance, painting, photo, worst
+
+METHODS = ["cwft", "projection", "adain"]
+PHOTO, PAINTING = photo(0, (128, 96)), painting(0, (96, 96))
+
+
+@pytest.fixture(scope="module", params=METHODS)
+def each(request):
+    return Stylizer(request.param, quality="exact", device="cpu")
+
+
+def plain_for(method):
+    return Plain(
+        models.with_encoder(models.read_decoder(models.shipped(method))),
+        method,
+        torch.device("cpu"),
+    )
+
+
+def test_the_tuned_grid_gives_the_plain_loops_pictures(stylizer):
+    plain = plain_for("cwft")
+    pictures = list(
+        stylizer.sweep(PHOTO, PAINTING, alpha=[0.5, 1], beta={"upper": [0.3, 1], "lower": [0, 1]})
+    )
+    assert len(pictures) == 8
+    for point, picture in pictures:
+        beta = torch.tensor([point["beta"]["upper"], point["beta"]["lower"]]).repeat_interleave(128)
+        assert worst(picture, plain(PHOTO, PAINTING, point["alpha"], beta)) <= 1
+
+
+@pytest.mark.parametrize("method", ["projection", "adain"])
+def test_the_other_methods_give_the_plain_loops_pictures(method):
+    picture = Stylizer(method, quality="exact").stylize(PHOTO, PAINTING, alpha=0.8)
+    assert psnr(picture, plain_for(method)(PHOTO, PAINTING, 0.8)) > 45
+
+
+@pytest.mark.parametrize("size", [(3, 2), (1, 1), (37, 101)])
+def test_a_picture_has_exactly_its_contents_size(each, size):
+    assert each.stylize(photo(0, size), painting(0, size)).size == size
+
+
+def test_alpha_0_is_the_photo_and_alpha_1_is_not(each):
+    (_, none), (_, full) = each.sweep(PHOTO, PAINTING, alpha=[0, 1])
+    assert worst(none, PHOTO) == 0
+    assert distance(full, PHOTO) > 15
+
+
+def test_a_flat_colour_stays_flat_with_no_frame_stripes_or_ramp(each):
+    picture = np.asarray(each.stylize(Image.new("RGB", (90, 70), "skyblue"), PAINTING))
+    assert worst(picture, picture[35, 45]) <= 1
+
+
+def test_a_blend_at_either_end_is_that_style_alone(each):
+    styles = [PAINTING, painting(1)]
+    ends = each.sweep(PHOTO, styles, mix=[[1, 0], [0, 1]])
+    for style, (_, picture) in zip(styles, ends, strict=True):
+        assert worst(picture, each.stylize(PHOTO, style)) <= 1
+
+
+def test_components_in_no_band_stay_at_full_strength(stylizer):
+    partial = Stylizer(quality="exact", bands={"middle": [4, 20]})
+    assert worst(partial.stylize(PHOTO, PAINTING), stylizer.stylize(PHOTO, PAINTING)) <= 1
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 2**30])
+def test_tiles_leave_no_seams(each, monkeypatch, kept_bytes):
+    monkeypatch.setattr(renderer, "MAX_SAMPLE_VALUES", 2**19)
+    monkeypatch.setattr(renderer, "MAX_KEPT_FEATURE_BYTES", kept_bytes)
+    content, style = photo(0, (301, 283)), each.style(PAINTING)
+    whole = each.stylize(content, style)
+    monkeypatch.setattr(each.renderer, "budget", Budget(1, 280**2))
+    assert len(each.renderer.encode(networks.uint8_of([content])).tiles) >= 4
+    assert worst(each.stylize(content, style), whole) <= 1
+
+
+def test_a_batch_of_contents_gives_each_its_own_picture(each):
+    photos = [photo(number) for number in range(3)]
+    batch = each.batch(networks.uint8_of(photos).permute(0, 3, 1, 2), PAINTING, alpha=0.7)
+    for content, uint8 in zip(photos, batch, strict=True):
+        assert (
+            worst(uint8.permute(1, 2, 0).numpy(), each.stylize(content, PAINTING, alpha=0.7)) <= 1
+        )
+
+
+def test_a_callers_autocast_leaves_a_batch_as_it_is(stylizer):
+    pixels = networks.uint8_of([PHOTO]).permute(0, 3, 1, 2)
+    with torch.autocast(stylizer.renderer.device.type):
+        inside = stylizer.batch(pixels, PAINTING)
+    assert torch.equal(inside, stylizer.batch(pixels, PAINTING))
+
+
+def test_a_sweep_ignores_a_callers_autocast_and_leaves_it_on(stylizer):
+    device, axes = stylizer.renderer.device.type, {"alpha": [0.5, 1]}
+    outside = [picture for _, picture in stylizer.sweep(PHOTO, PAINTING, **axes)]
+    with torch.autocast(device):
+        for (_, inside), expected in zip(
+            stylizer.sweep(PHOTO, PAINTING, **axes), outside, strict=True
+        ):
+            assert inside == expected
+            assert torch.is_autocast_enabled(device)
+
+
+def hard_contents():
+    """Smooth and flat pictures suffer most from rounding."""
+    sky, logo = Image.new("RGB", (96, 96), "steelblue"), Image.new("RGB", (96, 96), "white")
+    sky.paste("skyblue", mask=Image.linear_gradient("L").resize(sky.size))
+    logo.paste("red", (20, 20, 50, 40))
+    return [photo(0, (64, 64)), sky, logo]
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.int8, None], ids=str)
+def test_each_faster_arithmetic_stays_within_40_db(each, monkeypatch, dtype):
+    """With no dtype, it is the default on this machine's best device."""
+    if dtype:
+        monkeypatch.setattr(Precision, "fastest", lambda *_: Precision(torch.float32, dtype))
+    fast, style = Stylizer(each.config.method, device=dtype and "cpu"), painting(0, (48, 48))
+    for content in hard_contents():
+        assert psnr(fast.stylize(content, style), each.stylize(content, style)) > 40
+
+
+@pytest.mark.parametrize(
+    ("features", "expected"),
+    [({"avx512_vnni", "avx512_bf16"}, "bfloat16"), ({"avx_vnni"}, "int8"), ({"avx2"}, "float32")],
+)
+def test_a_cpu_gets_the_arithmetic_that_it_has_instructions_for(monkeypatch, features, expected):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: dict.fromkeys(features, True))
+    assert str(Precision.fastest("full", torch.device("cpu"))) == expected
+    assert str(Precision.fastest("exact", torch.device("cpu"))) == "float32"
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_each_full_picture_is_nearest_to_its_own_draft(method):
+    content, styles = photo(1, (160, 128)), [painting(n, (128, 128)) for n in (0, 3)]
+    grid = {"alpha": [0.6, 1], **({"beta": {"upper": [0.5, 1]}} if method == "cwft" else {})}
+    drafts, fulls = (
+        [picture for style in styles for _, picture in stylizer.sweep(content, style, **grid)]
+        for stylizer in (Stylizer(method, quality=quality) for quality in ("draft", "exact"))
+    )
+    for draft, full in zip(drafts, fulls, strict=True):
+        assert distance(draft, full) < distance(content, full)
+        # Single strokes may fall elsewhere, so they are averaged out.
+        assert min(drafts, key=lambda other: distance(full.reduce(8), other.reduce(8))) is draft
+
+
+def test_invisible_pixels_change_nothing_and_stay_invisible(stylizer):
+    opacity = Image.new("L", PHOTO.size)
+    opacity.paste(255, (0, 0, 64, 96))
+    one, other = PHOTO.copy(), PHOTO.copy()
+    other.paste("lime", (64, 0, 128, 96))
+    for image in (one, other):
+        image.putalpha(opacity)
+    picture = stylizer.stylize(one, PAINTING)
+    assert (
+        worst(picture, stylizer.stylize(other, PAINTING))
+        == worst(picture.getchannel("A"), opacity)
+        == 0
+    )
+    assert worst(stylizer.stylize(PHOTO, one), stylizer.stylize(PHOTO, other)) == 0
+
+
+def test_a_mask_limits_the_style_or_gives_two_regions_two_styles(stylizer):
+    mask, left, right = Image.new("L", PHOTO.size), (0, 0, 64, 96), (64, 0, 128, 96)
+    mask.paste(255, left)
+    limited = stylizer.stylize(PHOTO, PAINTING, mask=mask)
+    assert worst(limited.crop(right), PHOTO.crop(right)) == 0
+    assert distance(limited.crop(left), PHOTO.crop(left)) > 15
+    both = stylizer.stylize(PHOTO, PAINTING, mask=mask, outside=painting(1))
+    assert worst(both.crop(left), limited.crop(left)) == 0
+    assert distance(both.crop(right), PHOTO.crop(right)) > 15
+
+
+def test_keep_colour_keeps_the_contents_colours_and_stroke_changes_the_picture(stylizer):
+    def chroma(image):
+        return np.asarray(image.convert("YCbCr"))[..., 1:]
+
+    (_, usual), (_, kept) = stylizer.sweep(PHOTO, PAINTING, keep_colour=[0, 1])
+    assert distance(chroma(kept), chroma(PHOTO)) < distance(chroma(usual), chroma(PHOTO)) / 5
+    assert distance(stylizer.stylize(PHOTO, PAINTING, stroke=2), usual) > 2
+
+
+def test_a_large_picture_can_look_like_its_preview(stylizer):
+    content = photo(0, (288, 288))
+    preview = stylizer.stylize(content, PAINTING, size=96)
+    matched, unmatched = (
+        stylizer.stylize(content, PAINTING, preview_size=size).resize(
+            preview.size, Image.Resampling.LANCZOS
+        )
+        for size in (96, None)
+    )
+    assert distance(matched, preview) < distance(unmatched, preview) / 3
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int8], ids=str)
+def test_a_picture_that_is_not_finite_is_never_given_out(monkeypatch, dtype):
+    monkeypatch.setattr(Precision, "fastest", lambda *_: Precision(torch.float32, dtype))
+    broken = Stylizer(device="cpu")
+    broken.renderer.decoder.entry_bias.fill_(float("nan"))
+    with pytest.raises(FloatingPointError):
+        broken.stylize(PHOTO, PAINTING)

@@ -1,0 +1,208 @@
+import json
+import os
+import re
+import signal
+import subprocess
+import zipfile
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+import torchvision
+
+from stylegrid import Stylizer
+from stylegrid.errors import Stopped
+from stylegrid.models import files as models
+from stylegrid.models import networks
+from stylegrid.train import checkpoints, loop
+from stylegrid.train.inputs import gather
+from stylegrid.train.trainer import Trainer, batches_of
+from stylegrid_manifests import storage
+from tests.helpers import command, distance, file_of, job, painting, parsed, photo, spec_file
+from tests.servers import process
+
+CPU = torch.device("cpu")
+SHALLOW = {"style_layers": {"relu1_2": 1, "relu2_2": 1}, "content_layers": {"relu3_3": 1}}
+
+
+def recipe(folder, **keys):
+    tiny = {"kind": "train", "steps": 4, "batch": 2, "size": 32, "crop": 32, "held_out": 1}
+    return job(folder, 6, 6, **{**tiny, "network": "draft", "loss": SHALLOW, **keys})
+
+
+def weights_of(keys):
+    return models.read_decoder(f"{keys['output']}/decoder.safetensors").weights
+
+
+@pytest.mark.parametrize(
+    "style", ["wasserstein", "mean_covariance", "mean_deviation", "gram", "reconstruction"]
+)
+def test_every_transform_trains_with_every_style_loss(tmp_path, style):
+    keys = recipe(
+        tmp_path,
+        method=["cwft", "projection", "adain"],
+        loss={**SHALLOW, "style": style, "kl_weight": 1},
+    )
+    trainer = Trainer(gather(parsed(keys)), CPU)
+    for _ in range(3):
+        before = trainer.model.decoder.entry.weight.clone()
+        assert np.isfinite(trainer.advance()["total"])
+        assert not before.equal(trainer.model.decoder.entry.weight)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [{}, {"optimiser": "adam", "skips": False}, {"teacher": "shipped"}, {"method": "projection"}],
+    ids=str,
+)
+def test_the_loss_falls(tmp_path, keys):
+    keys = recipe(tmp_path, steps=30, schedule="constant", learning_rate=0.003, **keys)
+    one_pair = {"content": f"{keys['content']}/p0.png", "style": f"{keys['style']}/s0.png"}
+    trainer = Trainer(gather(parsed(keys | one_pair)), CPU)
+    totals = [trainer.advance()["total"] for _ in range(30)]
+    assert np.mean(totals[-5:]) < 0.95 * np.mean(totals[:5])
+
+
+def test_distilling_brings_the_small_encoder_nearer_to_the_vgg(tmp_path):
+    keys = recipe(tmp_path, steps=20, teacher="shipped", start_from="shipped", schedule="constant")
+    one_pair = {"content": f"{keys['content']}/p0.png", "style": f"{keys['style']}/s0.png"}
+    trainer = Trainer(gather(parsed(keys | one_pair)), CPU)
+    missed = [trainer.advance()["features"] for _ in range(20)]
+    assert np.mean(missed[-4:]) < 0.9 * np.mean(missed[:4])
+
+
+def test_mixed_precision_follows_float32(tmp_path):
+    single, mixed = (Trainer(gather(parsed(recipe(tmp_path))), CPU) for _ in range(2))
+    mixed.objective.mixed = True
+    mixed.objective.vgg = networks.vgg(
+        models.read_encoder("vgg16", "relu3_3")
+    )  # as on CUDA, no Winograd
+    assert mixed.advance()["total"] == pytest.approx(single.advance()["total"], rel=0.05)
+
+
+def test_a_reused_crop_meets_a_new_partner_each_time():
+    steps = [batches_of(step, 4) for step in range(128)]
+    assert len(set(steps)) == 128
+    assert {content for content, _ in steps} == {style for _, style in steps} == set(range(32))
+
+
+def test_zip_files_with_bad_members_train_and_are_counted(place, tmp_path):
+    with zipfile.ZipFile(tmp_path / "coco.zip", "w") as archive:
+        archive.writestr("train/grey.jpg", file_of(photo().convert("L"), "JPEG"))
+        archive.writestr("train/cut.jpg", file_of(photo(1), "JPEG")[:700])
+        archive.writestr("__MACOSX/train/._grey.jpg", b"junk")
+        archive.writestr("train/notes.txt", b"junk")
+    storage.replace(f"{place}/coco.zip", (tmp_path / "coco.zip").read_bytes())
+    keys = recipe(place, held_out=2) | {"content": f"{place}/coco.zip"}
+    loop.train(gather(parsed(keys)), CPU)
+    skipped = json.loads(storage.read(f"{keys['output']}/skipped.json"))
+    assert skipped == {f"{place}/coco.zip/train/cut.jpg": "the file is truncated"}
+    written = " ".join(file.uri for file in storage.walk(keys["output"]))
+    assert "tensorboard/events.out.tfevents" in written and "previews/step-000000004.png" in written
+
+
+def test_fine_tuning_starts_from_the_shipped_decoder_and_a_changed_recipe_is_refused(
+    tmp_path, stylizer, monkeypatch
+):
+    monkeypatch.setattr("stylegrid.cluster.is_given", lambda: False)
+    keys = recipe(tmp_path, network="compact", start_from="shipped", learning_rate=1e-5)
+    assert command("run", spec_file(tmp_path, keys)).exit_code == 0
+    optimize_for_inference = Stylizer(model=f"{keys['output']}/decoder.safetensors", style_size=96)
+    assert (
+        distance(
+            optimize_for_inference.stylize(photo(), painting()),
+            stylizer.stylize(photo(), painting()),
+        )
+        < 2
+    )
+    assert command("run", tmp_path / "job.yaml").exit_code == 0
+    refused = command("run", spec_file(tmp_path, keys | {"seed": 1}))
+    assert refused.exit_code == 2 and "differs in seed" in refused.output
+    storage.replace(f"{keys['content']}/new.png", file_of(photo(9)))
+    assert "differs in content" in command("run", spec_file(tmp_path, keys)).output
+
+
+def test_a_loss_that_is_not_finite_reaches_no_checkpoint(tmp_path):
+    keys = recipe(tmp_path, learning_rate=1e30, checkpoint_every=1)
+    with pytest.raises(Stopped, match="Lower learning_rate"):
+        loop.train(gather(parsed(keys)), CPU)
+    assert not list(storage.walk(f"{keys['output']}/checkpoints"))
+
+
+def test_vgg19_trains_from_a_named_file(tmp_path):
+    layers = torchvision.models.vgg.make_layers(torchvision.models.vgg.cfgs["E"])[:20]
+    path = str(tmp_path / "vgg19.safetensors")
+    safetensors.torch.save_file(
+        {f"features.{name}": x for name, x in layers.state_dict().items()}, path
+    )
+    keys = recipe(tmp_path, vgg="vgg19", encoder=path, method="projection", steps=1)
+    loop.train(gather(parsed(keys)), CPU)
+    stylizer = Stylizer("projection", model=f"{keys['output']}/decoder.safetensors", encoder=path)
+    assert "relu3_4" in stylizer.renderer.vgg.layers
+    assert stylizer.stylize(photo(), painting()).size == photo().size
+
+
+def test_two_workers_killed_and_resumed_end_where_one_undisturbed_worker_does(
+    bucket, head, tmp_path
+):
+    keys = recipe(
+        bucket,
+        method="adain",
+        layer="relu3_3",
+        steps=48,
+        batch=3,
+        checkpoint_every=4,
+        optimiser="adam",
+        learning_rate=1e-4,
+        workers=2,
+    )
+    start = ["stylegrid", "run", spec_file(tmp_path, keys)]
+    options = {"env": os.environ | head, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+
+    def read_until(driver, words):
+        return next(line for line in driver.stdout if words in line)
+
+    with process(start, **options) as driver:
+        worker = re.search(r"pid=(\d+)", read_until(driver, "step 4/48"))[1]
+        os.kill(int(worker), signal.SIGKILL)
+        read_until(driver, "Resuming from step")
+        read_until(driver, "held out")
+    with process(start, **options) as driver:
+        assert "Resuming from step" in driver.communicate()[0]
+    assert driver.returncode == 0
+
+    undisturbed = keys | {"output": f"{tmp_path}/alone"}
+    inputs = gather(parsed(undisturbed))
+    loop.train(inputs, CPU)
+    initial = Trainer(inputs, CPU).model.decoder.entry.weight.detach().numpy()
+    ours, theirs = (weights_of(run)["decoder.entry.weight"] for run in (keys, undisturbed))
+    # Even one rounding error in the first weights grows to some percent over this many steps.
+    assert distance(ours, theirs) < 0.2 * distance(initial, theirs)
+
+    # Over the last four it has no time to.
+    before, after = (
+        models.unpack(f"{keys['output']}/checkpoints/step-{step:09d}.safetensors")[0]
+        for step in (44, 48)
+    )
+    alone = Trainer(inputs, CPU)
+    alone.restore(networks.tensors(before), 44)
+    for _ in range(4):
+        alone.advance()
+    name = "weights.decoder.entry.weight"
+    moved = distance(before[name], after[name])
+    assert distance(networks.arrays(alone.state())[name], after[name]) < 0.02 * moved
+
+
+def test_soap_resumes_exactly(tmp_path):
+    inputs = gather(parsed(recipe(tmp_path, steps=8)))
+    first, second = Trainer(inputs, CPU), Trainer(inputs, CPU)
+    for _ in range(3):
+        first.advance()
+    checkpoints.save(
+        str(tmp_path), {}, checkpoints.Checkpoint(first.step, networks.arrays(first.state()))
+    )
+    step, state = checkpoints.latest(str(tmp_path), lambda stored: [])
+    second.restore(networks.tensors(state), step)
+    for _ in range(3):
+        assert second.advance() == pytest.approx(first.advance(), rel=1e-4)
