@@ -5,102 +5,156 @@ So a plain glob holds each id once, after any crash and with any number of write
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from stylegrid_manifests import storage
-from stylegrid_manifests.schema import MANIFEST, Incompatible, open_parquet, to_parquet
+from stylegrid_manifests.errors import Incompatible
+from stylegrid_manifests.schema import (
+    EDITION_KEY,
+    MANIFEST,
+    from_parquet,
+    to_parquet,
+    with_columns,
+)
 
 Row = dict[str, Any]
+Columns = Sequence[str] | None
 FILES_AT_ONCE = 16
 
 
 class Manifest:
-    def __init__(self, root: str) -> None:
-        self.root, self.schema = root, MANIFEST
+    """`axes` are further columns of the grid. Older files are read as if they had them."""
+
+    def __init__(self, root: str, axes: Sequence[pa.Field] = ()) -> None:
+        self.root, self.axes = root, axes
+        self.schema = pa.schema([*MANIFEST, *axes], MANIFEST.metadata)
         self.ids: set[str] = set()
         self._next = 0
 
     def _uri(self, number: int) -> str:
         return f"{self.root}/manifest/{number:08d}.parquet"
 
-    def _open(self, number: int) -> pq.ParquetFile:
-        uri = self._uri(number)
-        return open_parquet(uri, storage.with_retries(storage.read, uri))
-
     def _numbers(self) -> list[int]:
         names = (uri.rpartition("/")[2] for uri in storage.uris(f"{self.root}/manifest"))
         return sorted(int(name[:8]) for name in names if re.fullmatch(r"\d{8}\.parquet", name))
 
-    def _files(self, start: int = 0) -> Iterator[tuple[int, pq.ParquetFile]]:
-        numbers = [number for number in storage.with_retries(self._numbers) if number >= start]
+    def _table(self, number: int, columns: Columns) -> pa.Table:
+        return from_parquet(self._uri(number), storage.read(self._uri(number)), columns)
+
+    def _files(self, columns: Columns, start: int = 0) -> Iterator[tuple[int, pa.Table]]:
+        numbers = [number for number in self._numbers() if number >= start]
         with ThreadPoolExecutor(FILES_AT_ONCE) as readers:
             for first in range(0, len(numbers), FILES_AT_ONCE):
                 some = numbers[first : first + FILES_AT_ONCE]
-                yield from zip(some, readers.map(self._open, some), strict=True)
+                tables = readers.map(partial(self._table, columns=columns), some)
+                yield from zip(some, tables, strict=True)
 
-    def tables(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+    def tables(self, columns: Columns = None) -> Iterator[pa.Table]:
         """One table per file, for a pass in bounded memory."""
-        return (file.read(columns) for _, file in self._files())
+        axes = [axis for axis in self.axes if columns is None or axis.name in columns]
+        return (with_columns(table, axes) for _, table in self._files(columns))
 
-    def read(self, columns: Sequence[str] | None = None) -> pa.Table:
-        return _joined(self.tables(columns), columns)
+    def read(self, columns: Columns = None) -> pa.Table:
+        return self._joined(self.tables(columns), columns)
 
-    def with_ids(self, ids: Collection[str], columns: Sequence[str] | None = None) -> pa.Table:
+    def with_ids(self, ids: Collection[str], columns: Columns = None) -> pa.Table:
         """Those rows, without ever holding the others."""
         wanted = pa.array(list(ids), pa.string())
-        return _joined((t.filter(pc.is_in(t["id"], wanted)) for t in self.tables(columns)), columns)
+        tables = (table.filter(pc.is_in(table["id"], wanted)) for table in self.tables(columns))
+        return self._joined(tables, columns)
+
+    def _joined(self, tables: Iterable[pa.Table], columns: Columns) -> pa.Table:
+        names = [name for name in columns or self.schema.names if name in self.schema.names]
+        empty = self.schema.empty_table().select(names)
+        return pa.concat_tables(list(tables) or [empty], promote_options="default")
+
+    def edition(self) -> int | None:
+        """None if the root has not been begun."""
+        numbers = self._numbers()
+        metadata = self._table(numbers[0], ["id"]).schema.metadata if numbers else None
+        return metadata and int(metadata.get(EDITION_KEY, 1))
 
     def catch_up(self) -> None:
-        for number, file in self._files(self._next):
-            self.ids.update(file.read(["id"])["id"].to_pylist())
-            self.schema, self._next = file.schema_arrow, number + 1
+        for number, table in self._files(["id"], self._next):
+            self.ids.update(table["id"].to_pylist())
+            self._next = number + 1
 
-    def begin(self, extra: Sequence[pa.Field] = ()) -> None:
-        """Fix the root's columns with an empty first file, whose schema readers take for all."""
+    def begin(self, edition: int, extra: Sequence[pa.Field] = ()) -> None:
+        """Make the root ready for rows with these further columns.
+
+        Plain readers take the first file's columns for those of all. So a new root gets an empty
+        first file, and an older one has its files given the columns that they lack.
+        """
         self.catch_up()
         if self._next == 0:
-            self._create(pa.schema([*MANIFEST, *extra], MANIFEST.metadata).empty_table())
+            self._create(self._conformed(MANIFEST.empty_table(), edition, extra))
             self.catch_up()
+        numbers = self._numbers()
+        first = self._table(numbers[0], None)
+        edition = int(first.schema.metadata.get(EDITION_KEY, 1))
+        self.schema = self._conformed(first, edition, extra).schema
         for field in extra:
-            known = field.name in self.schema.names and self.schema.field(field.name).type
-            if known != field.type:
+            if (known := self.schema.field(field.name).type) != field.type:
                 raise Incompatible(
-                    f"The manifest in {self.root} has no {field.type} column {field.name!r}, and "
-                    "its columns are fixed. Drop the column from the pairs, or use another output."
+                    f"The column {field.name!r} is {field.type} in the pairs, but {known} in the "
+                    f"manifest of {self.root}. Rename the column, or use another output."
                 )
+        if not self.schema.equals(first.schema, check_metadata=True):
+            # The first file goes last, so that a crash leaves the work to be noticed again.
+            for number in reversed(numbers):
+                self._update(number, lambda table: table)
+
+    def _conformed(self, table: pa.Table, edition: int, extra: Sequence[pa.Field]) -> pa.Table:
+        metadata = {**MANIFEST.metadata, EDITION_KEY: str(edition)}
+        return with_columns(table, [*self.axes, *extra]).replace_schema_metadata(metadata)
 
     def commit(self, rows: Sequence[Row]) -> None:
         while fresh := {row["id"]: row for row in rows if row["id"] not in self.ids}:
+            number = self._next
             if self._create(pa.Table.from_pylist(list(fresh.values()), self.schema)):
                 self.ids.update(fresh)
                 self._next += 1
-            else:
-                self.catch_up()
+                continue
+            self.catch_up()
+            if self._next == number:
+                raise OSError(f"{self._uri(number)} is there, but a listing does not show it")
 
     def _create(self, table: pa.Table) -> bool:
-        uri, staging = self._uri(self._next), f"{self.root}/.staging"
-        return storage.with_retries(storage.create, uri, to_parquet(table), staging)
+        return storage.create(self._uri(self._next), to_parquet(table), f"{self.root}/.staging")
 
     def retire(self, ids: Collection[str]) -> None:
-        """Take out the rows of pictures that are gone. The only case in which a file changes."""
-        if not ids:
-            return
-        unwanted = pa.array(list(ids))
-        for number, file in self._files():
-            if pc.any(pc.is_in(file.read(["id"])["id"], unwanted)).as_py():
-                table = self._open(number).read()
-                kept = table.filter(pc.invert(pc.is_in(table["id"], unwanted)))
-                storage.with_retries(storage.replace, self._uri(number), to_parquet(kept))
+        """Take out these rows."""
+        unwanted = pa.array(list(ids), pa.string())
+        self._change(ids, lambda table: table.filter(pc.invert(pc.is_in(table["id"], unwanted))))
         self.ids.difference_update(ids)
 
+    def revise(self, changes: Mapping[str, Row]) -> None:
+        """Give the rows with these ids some new values."""
 
-def _joined(tables: Iterable[pa.Table], columns: Sequence[str] | None) -> pa.Table:
-    return pa.concat_tables(
-        list(tables) or [MANIFEST.empty_table().select(columns or MANIFEST.names)]
-    )
+        def revised(table: pa.Table) -> pa.Table:
+            rows = [row | changes.get(row["id"], {}) for row in table.to_pylist()]
+            return pa.Table.from_pylist(rows, table.schema)
+
+        self._change(changes, revised)
+
+    def _change(self, ids: Collection[str], change: Callable[[pa.Table], pa.Table]) -> None:
+        wanted = pa.array(list(ids), pa.string())
+        for number, table in self._files(["id"]) if ids else ():
+            if pc.any(pc.is_in(table["id"], wanted)).as_py():
+                self._update(number, change)
+
+    def _update(self, number: int, change: Callable[[pa.Table], pa.Table]) -> None:
+        def rewritten(data: bytes) -> bytes:
+            table = from_parquet(self._uri(number), data)
+            if EDITION_KEY in self.schema.metadata:  # `begin` has settled the columns
+                table = with_columns(table, [*self.axes, *self.schema])
+                table = table.replace_schema_metadata(self.schema.metadata)
+            return to_parquet(change(table))
+
+        storage.update(self._uri(number), rewritten)

@@ -1,5 +1,7 @@
 """An output root: its pictures, its manifest, and the smaller records beside them."""
 
+import contextlib
+import errno
 import json
 import re
 import uuid
@@ -11,8 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stylegrid_manifests import storage
+from stylegrid_manifests.errors import Damaged
 from stylegrid_manifests.log import Manifest, Row
-from stylegrid_manifests.schema import DIGESTS, FAILURES, open_parquet, to_parquet
+from stylegrid_manifests.schema import COPIES, DIGESTS, FAILURES, SCORES, from_parquet, to_parquet
 
 
 def unique_name() -> str:
@@ -21,40 +24,55 @@ def unique_name() -> str:
 
 
 class Root:
-    def __init__(self, uri: str) -> None:
-        self.uri, self.manifest = uri, Manifest(uri)
+    def __init__(self, uri: str, axes: Sequence[pa.Field] = ()) -> None:
+        self.uri, self.manifest = uri, Manifest(uri, axes)
 
     def create(self, path: str, data: bytes) -> bool:
-        return storage.with_retries(
-            storage.create, f"{self.uri}/{path}", data, f"{self.uri}/.staging"
-        )
+        return storage.create(f"{self.uri}/{path}", data, f"{self.uri}/.staging")
+
+    def replace(self, path: str, data: bytes) -> None:
+        storage.replace(f"{self.uri}/{path}", data)
 
     def read(self, path: str) -> bytes:
-        return storage.with_retries(storage.read, f"{self.uri}/{path}")
+        return storage.read(f"{self.uri}/{path}")
+
+    def has(self, path: str) -> bool:
+        return storage.find(f"{self.uri}/{path}") is not None
+
+    def remove(self, path: str) -> None:
+        storage.remove(f"{self.uri}/{path}")
 
     def paths(self, folder: str) -> list[str]:
         """Of every file under a folder, from the root."""
         start = len(self.uri) + 1
-        return storage.with_retries(
-            lambda: [uri[start:] for uri in storage.uris(f"{self.uri}/{folder}")]
-        )
+        return [uri[start:] for uri in storage.uris(f"{self.uri}/{folder}")]
 
     def set_aside(self, path: str, batch: str) -> None:
         """Move a file out of the way without losing it."""
-        self.create(f"set-aside/{batch}/{path}", self.read(path))
-        storage.with_retries(storage.remove, f"{self.uri}/{path}")
+        storage.move(f"{self.uri}/{path}", f"{self.uri}/set-aside/{batch}/{path}")
+
+    def require_safe_writes(self) -> None:
+        """Some stores ignore the condition on a write, and would overwrite in silence."""
+        path = ".staging/conditional-write"
+        self.create(path, b"written")
+        if self.create(path, unique_name().encode()):
+            problem = (
+                "this store ignores If-None-Match, so finished work could be overwritten. "
+                "Upgrade the store, or write to another"
+            )
+            raise OSError(errno.ENOTSUP, problem, self.uri)
 
     def record_run(self, run: str, record: dict[str, Any]) -> None:
-        self.create(f"runs/{run}.json", json.dumps(record, indent=2).encode())
+        self.replace(f"runs/{run}.json", json.dumps(record, indent=2).encode())
 
-    def runs(self) -> list[str]:
-        paths = self.paths("runs")
-        return sorted(
-            path[len("runs/") : -len(".json")] for path in paths if path.endswith(".json")
-        )
-
-    def run(self, run: str) -> dict[str, Any]:
-        return json.loads(self.read(f"runs/{run}.json"))
+    def runs(self) -> dict[str, dict[str, Any]]:
+        """Each run's record, the oldest first. One that cannot be read is left out."""
+        records = {}
+        for path in sorted(self.paths("runs")):
+            if name := re.fullmatch(r"runs/([\w-]+)\.json", path):
+                with contextlib.suppress(ValueError):
+                    records[name[1]] = json.loads(self.read(path))
+        return records
 
     def record_failures(self, rows: Sequence[Row]) -> None:
         self._append("failures", pa.Table.from_pylist(rows, FAILURES))
@@ -66,14 +84,11 @@ class Root:
 
     def prune_failures(self, obsolete: Callable[[pa.Table], list[bool]]) -> None:
         """Drop all others, and those that `obsolete` marks."""
-        files = self._tables("failures")
-        table = pa.concat_tables([FAILURES.empty_table(), *files.values()])
-        gone = pa.array(obsolete(table), pa.bool_())
-        keep, start = pc.and_not(pa.array(self._current(table), pa.bool_()), gone), 0
-        for path, rows in files.items():
-            kept, start = rows.filter(keep.slice(start, len(rows))), start + len(rows)
-            if len(kept) < len(rows):
-                storage.with_retries(storage.replace, f"{self.uri}/{path}", to_parquet(kept))
+
+        def wanted(table: pa.Table) -> list[bool]:
+            return [a and not b for a, b in zip(self._current(table), obsolete(table), strict=True)]
+
+        self._prune("failures", FAILURES, wanted)
 
     def _current(self, failures: pa.Table) -> list[bool]:
         if failures:
@@ -93,21 +108,53 @@ class Root:
         self._append("digests", table.cast(DIGESTS))
 
     def digests(self) -> pa.Table:
-        """What earlier runs learnt of files on disk, so that they need not be read again."""
+        """What earlier runs learnt of their inputs, so that they need not be read again."""
         return self._gather("digests", DIGESTS)
+
+    def record_copies(self, rows: Sequence[Row]) -> None:
+        self._append("copies", pa.Table.from_pylist(rows, COPIES))
+
+    def copies(self) -> dict[str, Row]:
+        """The files that were carried over unchanged, by path."""
+        return {row["path"]: row for row in self._gather("copies", COPIES).to_pylist()}
+
+    def record_scores(self, rows: Sequence[Row]) -> None:
+        self._append("scores", pa.Table.from_pylist(rows, SCORES))
+
+    def scores(self) -> pa.Table:
+        return self._gather("scores", SCORES)
+
+    def prune_scores(self, wanted: Callable[[pa.Table], list[bool]]) -> None:
+        """Keep the rows that `wanted` marks, each id once, so that a plain glob can be joined."""
+        self._prune("scores", SCORES, lambda table: _first_of_each(table["id"], wanted(table)))
+
+    def _prune(self, folder: str, schema: pa.Schema, wanted: Callable[[pa.Table], Any]) -> None:
+        files = self._tables(folder)
+        table = pa.concat_tables([schema.empty_table(), *files.values()])
+        keep, start = pa.array(wanted(table), pa.bool_()), 0
+        for path, rows in files.items():
+            kept, start = rows.filter(keep.slice(start, len(rows))), start + len(rows)
+            if len(kept) < len(rows):
+                self.replace(path, to_parquet(kept))
 
     def _append(self, folder: str, table: pa.Table) -> None:
         if table:
             self.create(f"{folder}/{unique_name()}.parquet", to_parquet(table))
 
     def _tables(self, folder: str) -> dict[str, pa.Table]:
-        paths = (
-            path for path in self.paths(folder) if re.fullmatch(rf"{folder}/[\w-]+\.parquet", path)
-        )
-        return {
-            path: open_parquet(f"{self.uri}/{path}", self.read(path)).read()
-            for path in sorted(paths)
-        }
+        """A damaged one is left out: a run finds out again all that these records hold."""
+        tables = {}
+        for path in sorted(self.paths(folder)):
+            if re.fullmatch(rf"{folder}/[\w-]+\.parquet", path):
+                with contextlib.suppress(Damaged):
+                    tables[path] = from_parquet(f"{self.uri}/{path}", self.read(path))
+        return tables
 
     def _gather(self, folder: str, schema: pa.Schema) -> pa.Table:
         return pa.concat_tables([schema.empty_table(), *self._tables(folder).values()])
+
+
+def _first_of_each(ids: pa.ChunkedArray, wanted: list[bool]) -> list[bool]:
+    first: dict[str, int] = {}
+    marked = enumerate(zip(ids.to_pylist(), wanted, strict=True))
+    return [keep and first.setdefault(id_, index) == index for index, (id_, keep) in marked]

@@ -1,17 +1,22 @@
 """The tables in an output root."""
 
+import json
+from collections.abc import Sequence
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-FORMAT_VERSION = 1
+from stylegrid_manifests.errors import Damaged, Incompatible
+
+FORMAT_VERSION = 2
 VERSION_KEY = b"stylegrid.format"
+# Which weights and defaults a root was begun with. Version 1 of the format implies edition 1.
+EDITION_KEY = b"stylegrid.edition"
+# On the column of a grid axis: the value of the rows that were made before the axis existed.
+NEUTRAL_KEY = b"stylegrid.neutral"
 
 _NUMBERS_BY_NAME = pa.map_(pa.string(), pa.float64())
 _TIME = pa.timestamp("ms", tz="UTC")
-
-
-class Incompatible(Exception):
-    """A root holds something that this program cannot read or extend."""
 
 
 def _versioned(**columns: pa.DataType) -> pa.Schema:
@@ -36,13 +41,13 @@ MANIFEST = _versioned(
     bytes=pa.int64(),
     sha256=pa.string(),
     quality=pa.string(),
-    precision=pa.string(),
+    arithmetic=pa.string(),
     content_name=pa.string(),
     content_digest=pa.string(),
     style_digests=pa.list_(pa.string()),
     mask_digest=pa.string(),
     outside_digest=pa.string(),
-    config=pa.string(),
+    look=pa.string(),
     run=pa.string(),
     time=_TIME,
 )
@@ -61,21 +66,53 @@ FAILURES = _versioned(
 
 DIGESTS = _versioned(uri=pa.string(), stamp=pa.string(), digest=pa.string())
 
+# `sha256` is that of the file which was scored. The scores are null if an input was not to be had.
+SCORES = _versioned(
+    id=pa.string(),
+    sha256=pa.string(),
+    style_reached=pa.float32(),
+    subject_kept=pa.float32(),
+    embedding=pa.list_(pa.float32()),
+)
+
+# Files that a mirror carries over unchanged.
+COPIES = _versioned(path=pa.string(), source=pa.string(), digest=pa.string())
+
+
+def axis_column(name: str, neutral: float) -> pa.Field:
+    return pa.field(name, pa.scalar(neutral).type, metadata={NEUTRAL_KEY: json.dumps(neutral)})
+
+
+def with_columns(table: pa.Table, columns: Sequence[pa.Field]) -> pa.Table:
+    """Adds those that the table lacks: an axis at its neutral value, any other as nulls."""
+    for field in columns:
+        neutral = (field.metadata or {}).get(NEUTRAL_KEY)
+        if field.name in table.column_names:
+            if neutral is None or NEUTRAL_KEY in (table.field(field.name).metadata or {}):
+                continue
+            # A pair list had a column of this name before the axis did.
+            table = table.rename_columns({field.name: f"pair_{field.name}"})
+        value = pa.scalar(None if neutral is None else json.loads(neutral), field.type)
+        table = table.append_column(field, pa.repeat(value, len(table)))
+    return table
+
 
 def to_parquet(table: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, compression="zstd")
+    pq.write_table(table, sink, compression="zstd", write_page_checksum=True)
     return sink.getvalue().to_pybytes()
 
 
-def open_parquet(uri: str, data: bytes) -> pq.ParquetFile:
+def from_parquet(uri: str, data: bytes, columns: Sequence[str] | None = None) -> pa.Table:
+    """Columns that the file lacks are left out."""
     try:
-        file = pq.ParquetFile(pa.BufferReader(data))
+        file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
         version = int((file.schema_arrow.metadata or {})[VERSION_KEY])
-    except (pa.ArrowException, OSError, KeyError):
-        raise Incompatible(
-            f"{uri} is damaged, or stylegrid did not write it. Restore it or use another output."
+        if version > FORMAT_VERSION:
+            raise Incompatible(f"{uri} was written by a newer stylegrid. Upgrade to open it.")
+        return file.read(columns)
+    except (pa.ArrowException, OSError, KeyError, ValueError):
+        raise Damaged(
+            f"{uri} is damaged, or stylegrid did not write it. Move it away and run the spec "
+            "again: finished pictures get their rows back."
         ) from None
-    if version > FORMAT_VERSION:
-        raise Incompatible(f"{uri} was written by a newer stylegrid. Upgrade to open it.")
-    return file

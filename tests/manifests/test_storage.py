@@ -1,8 +1,14 @@
+import errno
 import os
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from stylegrid_manifests import storage
+from stylegrid_manifests.root import Root
+from tests.helpers import shell
 
 
 def test_create_never_replaces(place):
@@ -43,14 +49,104 @@ def test_walking_follows_links_but_not_in_a_circle(tmp_path):
     assert [file.uri for file in storage.walk(f"{tmp_path}/links")] == [f"{tmp_path}/links/data/a"]
 
 
-def test_an_outage_is_not_mistaken_for_a_missing_file(bucket, relay):
-    relay.down = True
+def test_a_link_to_itself_is_one_unreadable_file(tmp_path):
+    storage.replace(f"{tmp_path}/a", b"a")
+    os.symlink("loop", tmp_path / "loop")
+    assert {(file.uri[-4:], file.size) for file in storage.walk(str(tmp_path))} >= {("loop", 0)}
+
+
+def test_a_disk_without_hard_links_says_so(tmp_path, monkeypatch):
+    def refuse(*paths):
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    monkeypatch.setattr(os, "link", refuse)
+    with pytest.raises(OSError, match="no hard links"):
+        storage.create(f"{tmp_path}/a", b"a", str(tmp_path))
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr("stylegrid_manifests.storage.s3.OUTAGE_SECONDS", 0)
+
+
+def test_an_outage_is_not_mistaken_for_a_missing_file(bucket, relay, impatient):
+    relay.down_for = 100
     with pytest.raises(storage.Unavailable):
         storage.find(f"{bucket}/a")
 
 
-def test_an_upload_cut_off_before_its_body_leaves_no_file(bucket, relay):
+def test_an_upload_cut_off_before_its_body_leaves_no_file(bucket, relay, impatient):
     relay.drop_uploads = True
     with pytest.raises(storage.Unavailable):
         storage.create(f"{bucket}/a", b"picture", bucket)
     assert storage.find(f"{bucket}/a") is None
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "kind"),
+    [
+        (400, "ExpiredToken", PermissionError),
+        (400, "KeyTooLongError", OSError),
+        (400, "InvalidRequest", OSError),
+        (501, "NotImplemented", OSError),
+    ],
+)
+def test_a_permanent_error_is_not_tried_again(bucket, relay, status, code, kind):
+    relay.answer = (b"PUT", status, code, 5)
+    with pytest.raises(kind, match=code) as caught:
+        storage.create(f"{bucket}/a", b"a", bucket)
+    assert not isinstance(caught.value, storage.Unavailable)
+    assert relay.answer[3] == 4
+
+
+def test_a_passing_error_is_tried_again_in_a_listing_and_in_an_archive(bucket, relay):
+    storage.replace(f"{bucket}/a", b"whole")
+    relay.answer = (b"list-type", 500, "InternalError", 1)
+    assert list(storage.uris(bucket)) == [f"{bucket}/a"]
+    relay.answer = (b"GET", 503, "ServiceUnavailable", 1)
+    assert storage.open_seekable(f"{bucket}/a").read() == b"whole"
+    assert relay.answer[3] == 0
+
+
+def test_a_read_is_one_request_and_an_object_has_its_type(bucket, relay):
+    storage.create(f"{bucket}/a.png", b"a", bucket)
+    relay.requests.clear()
+    assert storage.read(f"{bucket}/a.png") == b"a"
+    assert len(relay.requests) == 1
+    assert storage.store_of(bucket).filesystem.info(f"{bucket}/a.png")["ContentType"] == "image/png"
+
+
+def test_a_long_listing_goes_on_by_folder_and_holds_each_object_once(bucket, monkeypatch):
+    names = [f"{folder}{n}" for folder in ("", "a/", "a-b/", "c/d/") for n in range(4)]
+    for name in names:
+        storage.replace(f"{bucket}/{name}", b"a")
+    store = storage.store_of(bucket)
+    call = store._call
+    monkeypatch.setattr(store, "_call", lambda *args, **keys: call(*args, MaxKeys=3, **keys))
+    assert sorted(storage.uris(bucket)) == sorted(f"{bucket}/{name}" for name in names)
+
+
+def test_a_store_that_ignores_the_condition_is_found_out(bucket, monkeypatch):
+    root, store = Root(bucket), storage.store_of(bucket)
+    root.require_safe_writes()
+    put = store._put
+    monkeypatch.setattr(store, "_put", lambda uri, data, **condition: put(uri, data))
+    with pytest.raises(OSError, match="ignores If-None-Match"):
+        root.require_safe_writes()
+
+
+def test_a_public_bucket_is_read_without_credentials():
+    class Public(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(403 if "Authorization" in self.headers else 200)
+            self.send_header("Content-Length", "6")
+            self.end_headers()
+            self.wfile.write(b"public")
+
+    with HTTPServer(("127.0.0.1", 0), Public) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        environment = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.server_port}"}
+        environment |= {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}
+        script = "from stylegrid_manifests import storage; print(storage.read('s3://open/a'))"
+        assert "b'public'" in shell(sys.executable, "-c", script, env=environment).stdout
+        server.shutdown()

@@ -1,0 +1,72 @@
+"""Whole files, by absolute path or URI. Each function calls the `Store` that holds the file."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import IO
+
+from stylegrid_manifests.storage.store import File, Skip, Store, Unavailable
+
+__all__ = ["File", "Store", "Unavailable"]
+
+
+def is_remote(uri: str) -> bool:
+    return not uri.startswith("/")
+
+
+def store_of(uri: str) -> Store:
+    protocol, _, rest = uri.partition("://") if is_remote(uri) else ("file", "", "")
+    return _store(protocol, rest.partition("/")[0])
+
+
+@cache
+def _store(protocol: str, bucket: str) -> Store:
+    # Imported here, because botocore takes a quarter of a second that jobs on disk can spare.
+    if protocol == "s3":
+        from stylegrid_manifests.storage.s3 import S3Store
+
+        return S3Store()
+    import fsspec
+
+    from stylegrid_manifests.storage.disk import DiskStore
+
+    return DiskStore() if protocol == "file" else Store(fsspec.filesystem(protocol))
+
+
+def read(uri: str) -> bytes:
+    return store_of(uri).read(uri)
+
+
+def open_seekable(uri: str) -> IO[bytes]:
+    return store_of(uri).open(uri)
+
+
+def find(uri: str) -> File | None:
+    return store_of(uri).find(uri)
+
+
+def walk(folder: str, skip: Skip = None) -> Iterator[File]:
+    return store_of(folder).walk(folder, skip)
+
+
+def uris(folder: str) -> Iterator[str]:
+    return store_of(folder).uris(folder)
+
+
+def create(uri: str, data: bytes, staging: str) -> bool:
+    return store_of(uri).create(uri, data, staging)
+
+
+def replace(uri: str, data: bytes) -> None:
+    store_of(uri).replace(uri, data)
+
+
+def update(uri: str, change: Callable[[bytes], bytes | None]) -> None:
+    store_of(uri).update(uri, change)
+
+
+def move(uri: str, target: str) -> None:
+    store_of(uri).move(uri, target)
+
+
+def remove(uri: str) -> None:
+    store_of(uri).remove(uri)

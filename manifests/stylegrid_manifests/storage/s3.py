@@ -1,0 +1,223 @@
+"""Objects in S3, or in a store that speaks its protocol."""
+
+import base64
+import errno
+import hashlib
+import io
+import logging
+import mimetypes
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import chain
+from typing import IO, Any, TypeVar
+
+import botocore.exceptions
+import s3fs
+import tenacity
+
+from stylegrid_manifests.storage.store import File, Skip, Store, Unavailable, is_skipped
+
+Result = TypeVar("Result")
+
+OUTAGE_SECONDS = 600
+# Before the store has ever answered, silence more likely means a wrong address than an outage.
+FIRST_CONTACT_TRIES = 3
+PASSING_CODES = {"RequestTimeout", "OperationAborted", "ConditionalRequestConflict", "BadDigest"}
+PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
+LISTINGS_AT_ONCE = 16
+MAX_KEY_BYTES = 1024
+log = logging.getLogger("stylegrid")
+
+
+class Conflict(OSError):
+    """A conditional write found the object otherwise than it expected."""
+
+
+def filesystem(anonymous: bool = False) -> Any:
+    settings = {
+        "connect_timeout": 3,
+        "read_timeout": 30,
+        "retries": {"total_max_attempts": 1},  # `S3Store` does the retrying
+        "max_pool_connections": 64,  # the default of 10 would queue a GPU's writers
+        "request_checksum_calculation": "when_required",  # each PUT has its MD5
+    }
+    # With more concurrency, each read would first ask for the object's size.
+    made = s3fs.S3FileSystem(
+        anon=anonymous, use_listings_cache=False, max_concurrency=1, config_kwargs=settings
+    )
+    made.retries = 1
+    return made
+
+
+class S3Store(Store):
+    """One bucket. Every request is repeated through an outage, and fails at once otherwise."""
+
+    def __init__(self) -> None:
+        super().__init__(filesystem())
+
+    def _with_retries(self, uri: str, request: Callable[[], Result]) -> Result:
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(Unavailable),
+            stop=tenacity.stop_after_delay(OUTAGE_SECONDS)
+            if self.has_answered
+            else tenacity.stop_after_attempt(FIRST_CONTACT_TRIES),
+            wait=tenacity.wait_exponential(0.25, 8),
+            before_sleep=_warn_of_waiting,
+            reraise=True,
+        )(self._once, uri, request)
+
+    def _once(self, uri: str, request: Callable[[], Result]) -> Result:
+        try:
+            try:
+                result = request()
+            except botocore.exceptions.NoCredentialsError:
+                self.filesystem = filesystem(anonymous=True)  # a public bucket needs none
+                result = request()
+        except Exception as error:
+            raise _classified(uri, error) from error
+        Store.has_answered = True
+        return result
+
+    def _call(self, uri: str, operation: str, **parameters: Any) -> dict[str, Any]:
+        bucket = uri.removeprefix("s3://").partition("/")[0]
+        return self._with_retries(
+            uri, lambda: self.filesystem.call_s3(operation, Bucket=bucket, **parameters)
+        )
+
+    def read(self, uri: str, start: int | None = None, end: int | None = None) -> bytes:
+        return self._with_retries(uri, lambda: self.filesystem.cat_file(uri, start=start, end=end))
+
+    def open(self, uri: str) -> IO[bytes]:
+        if not (file := self.find(uri)):
+            raise FileNotFoundError(errno.ENOENT, "the file is not there", uri)
+        return io.BufferedReader(_Ranges(self, file), 2**18)
+
+    def find(self, uri: str) -> File | None:
+        try:
+            head = self._call(uri, "head_object", Key=_key(uri)) if _key(uri) else None
+        except FileNotFoundError:
+            return None
+        return File(uri, head["ContentLength"], head["ETag"].strip('"')) if head else None
+
+    def walk(self, folder: str, skip: Skip = None) -> Iterator[File]:
+        """A missing bucket raises FileNotFoundError."""
+        prefix = _key(f"{folder}/")
+        for item in self._objects(folder, prefix):
+            name = item["Key"].removeprefix(prefix)
+            if name and not name.endswith("/") and not is_skipped(name, skip):
+                yield File(f"{folder}/{name}", item["Size"], item["ETag"].strip('"'))
+
+    def _objects(self, folder: str, prefix: str) -> Iterator[dict[str, Any]]:
+        """A listing of more than one page goes on by subfolder, several at once."""
+        first = next(self._pages(folder, Prefix=prefix))
+        yield from first.get("Contents", ())
+        if not first["IsTruncated"]:
+            return
+
+        def listed(subfolder: str) -> list[dict[str, Any]]:
+            pages = self._pages(folder, Prefix=subfolder)
+            return [item for page in pages for item in page.get("Contents", ())]
+
+        # Stores order keys in different ways, so those of the first page are told by name.
+        known = {item["Key"] for item in first["Contents"]}
+        with ThreadPoolExecutor(LISTINGS_AT_ONCE) as threads:
+            for page in self._pages(folder, Prefix=prefix, Delimiter="/"):
+                subfolders = [entry["Prefix"] for entry in page.get("CommonPrefixes", ())]
+                for items in chain([page.get("Contents", ())], threads.map(listed, subfolders)):
+                    yield from (item for item in items if item["Key"] not in known)
+
+    def _pages(self, folder: str, **request: str) -> Iterator[dict[str, Any]]:
+        while True:
+            yield (page := self._call(folder, "list_objects_v2", **request))
+            if not page["IsTruncated"]:
+                return
+            request["ContinuationToken"] = page["NextContinuationToken"]
+
+    def create(self, uri: str, data: bytes, staging: str) -> bool:
+        try:
+            self._put(uri, data, IfNoneMatch="*")
+        except Conflict:
+            # The object may be our own, from a request whose reply was lost.
+            return self.read(uri) == data
+        return True
+
+    def replace(self, uri: str, data: bytes) -> None:
+        self._put(uri, data)
+
+    def update(self, uri: str, change: Callable[[bytes], bytes | None]) -> None:
+        # The ETag is taken before the bytes, so a write between the two fails the condition.
+        while (file := self.find(uri)) and (changed := change(self.read(uri))) is not None:
+            try:
+                return self._put(uri, changed, IfMatch=f'"{file.stamp}"')
+            except Conflict:
+                if self.find(uri) == file:
+                    raise
+
+    def _put(self, uri: str, data: bytes, **condition: str) -> None:
+        if len(_key(uri).encode()) > MAX_KEY_BYTES:
+            raise OSError(errno.ENAMETOOLONG, "the key is over S3's limit of 1,024 bytes", uri)
+        # Without the MD5, SeaweedFS keeps an empty object when the sender dies before the body.
+        md5 = base64.b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode()
+        kind = mimetypes.guess_type(f"file.{uri.rpartition('.')[2]}")[0]
+        headers = {"ContentMD5": md5, "ContentType": kind or "application/octet-stream"}
+        self._call(uri, "put_object", Key=_key(uri), Body=data, **headers, **condition)
+
+    def remove(self, uri: str) -> None:
+        self._call(uri, "delete_object", Key=_key(uri))
+
+
+class _Ranges(io.RawIOBase):
+    """s3fs's own file object would not repeat a failed read."""
+
+    def __init__(self, store: S3Store, file: File) -> None:
+        self._read, self._size, self._place = partial(store.read, file.uri), file.size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._place = max(0, offset + (0, self._place, self._size)[whence])
+        return self._place
+
+    def readinto(self, buffer: Any) -> int:
+        end = min(self._place + len(buffer), self._size)
+        data = self._read(self._place, end) if end > self._place else b""
+        buffer[: len(data)] = data
+        self._place += len(data)
+        return len(data)
+
+
+def _key(uri: str) -> str:
+    return uri.removeprefix("s3://").partition("/")[2]
+
+
+def _classified(uri: str, error: Exception) -> OSError:
+    """Only `Unavailable` is worth another try."""
+    response = getattr(error.__cause__ or error, "response", None)
+    if not isinstance(response, dict):
+        if "Credential" in type(error).__name__ or "Token" in type(error).__name__:
+            return PermissionError(errno.EACCES, str(error), uri)
+        settings = (botocore.exceptions.ParamValidationError, botocore.exceptions.ProfileNotFound)
+        if isinstance(error, (ValueError, *settings)):
+            return OSError(errno.EINVAL, str(error), uri)
+        return Unavailable(f"{uri}: {error}")
+    code, status = response["Error"].get("Code"), response["ResponseMetadata"]["HTTPStatusCode"]
+    if code in PASSING_CODES or status in PASSING_STATUSES:
+        return Unavailable(f"{uri}: {error}")
+    problem = f"S3 answered {code}: {response['Error'].get('Message') or status}"
+    if status == 412:
+        return Conflict(errno.EEXIST, problem, uri)
+    if status == 404:
+        return FileNotFoundError(errno.ENOENT, problem, uri)
+    if status in (401, 403) or "Token" in str(code):
+        return PermissionError(errno.EACCES, problem, uri)
+    return OSError(errno.ENAMETOOLONG if code == "KeyTooLongError" else errno.EINVAL, problem, uri)
+
+
+def _warn_of_waiting(state: tenacity.RetryCallState) -> None:
+    if state.attempt_number == FIRST_CONTACT_TRIES and state.outcome:
+        log.warning("Waiting for the store to answer. %s", state.outcome.exception())
