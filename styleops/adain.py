@@ -23,10 +23,10 @@ class Moments:
         return cls(mean, deviation)
 
 
-def standardised(features: Tensor, moments: Moments) -> Tensor:
+def standardised(features: Tensor, moments: Moments, ridge: float = 0.0) -> Tensor:
     """(features - mean) / deviation, and 0 in flat channels."""
     floor = (FLOOR_UNDER_MEAN * moments.mean.norm(dim=1, keepdim=True)).clamp_min(ABSOLUTE_FLOOR)
-    gain = (moments.deviation > floor) / moments.deviation.maximum(floor)
+    gain = (moments.deviation > floor) / moments.deviation.maximum(floor).clamp_min(ridge)
     return (features - moments.mean[..., None, None]) * gain[..., None, None]
 
 

@@ -1,11 +1,12 @@
 """Colour at the level of pixels. Pixels are (B, 3, H, W) sRGB from 0 to 1."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from styleops.constants import constant
 from styleops.cwft import variance_shares
-from styleops.statistics import Components, mix_channels
+from styleops.statistics import Components
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
@@ -32,10 +33,22 @@ def blurred(pixels: Tensor) -> Tensor:
     return F.interpolate(F.avg_pool2d(pixels, 4), scale_factor=4, mode="bilinear")
 
 
+def lightness(pixels: Tensor) -> Tensor:
+    return (pixels * _per_channel(LUMA, pixels)).sum(1, keepdim=True)
+
+
+def affine(matrix: Tensor, offset: Tensor, pixels: Tensor) -> Tensor:
+    """(B, 3, 3) `matrix` times each pixel, plus (B, 3) `offset`."""
+    with torch.autocast(pixels.device.type, enabled=False):
+        columns = pixels.flatten(2).expand(max(len(pixels), len(matrix)), -1, -1)
+        moved = torch.baddbmm(offset[..., None], matrix.expand(len(columns), 3, 3), columns)
+    return moved.unflatten(2, pixels.shape[2:])
+
+
 def whitened(pixels: Tensor, own: Components) -> Tensor:
     """Equation 6 on the three channels of pixels."""
     whitening = own.matrix((own.scales.square() + SPREAD_RIDGE**2).rsqrt())
-    return mix_channels(whitening, pixels - own.mean[..., None, None])
+    return affine(whitening, -(whitening * own.mean[:, None]).sum(2), pixels)
 
 
 def shares_within(colours: Components, start: Tensor | float, stop: Tensor | float) -> Tensor:
@@ -49,8 +62,7 @@ def shares_within(colours: Components, start: Tensor | float, stop: Tensor | flo
     return ((stop - before) / widths).clamp(0, 1) - ((start - before) / widths).clamp(0, 1)
 
 
-def with_colours_of(content: Tensor, picture: Tensor, amount: Tensor) -> Tensor:
+def with_colours_of(content: Tensor, picture: Tensor, amount: Tensor | float) -> Tensor:
     """Keep the picture's lightness and move its colour `amount` of the way to the content's."""
     difference = content - picture
-    lightness = (difference * _per_channel(LUMA, picture)).sum(1, keepdim=True)
-    return picture + amount * (difference - lightness)
+    return picture + amount * (difference - lightness(difference))

@@ -17,6 +17,8 @@ ABSOLUTE_FLOOR = 1e-5
 # On a GPU, a variance within this share of the floor may be kept in part.
 FLOOR_SHARPNESS = 1e-2
 TIE_TOLERANCE = 1e-5
+# The share of a float32 covariance that outweighs its rounding errors.
+LEAST_SHARE = 1e-5
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,21 @@ class Band:
     by_variance: bool = False
 
 
-def whitening(mean: Tensor, covariance: Tensor) -> Tensor:
-    """The (B, C, C) matrix of equation 6."""
+def whitening(mean: Tensor, covariance: Tensor, ridge: float = 0.0) -> Tensor:
+    """The (B, C, C) matrix of equation 6. Directions weaker than `ridge` are amplified less."""
+    if ridge:
+        return root_and_inverse(covariance, ridge)[1]
     whiten = whitening_by_products if covariance.is_cuda else whitening_by_components
     return whiten(mean, covariance)
+
+
+def root_and_inverse(covariance: Tensor, ridge: float) -> tuple[Tensor, Tensor]:
+    """Of covariance + ridge^2. The ridge lets float32 products do it, with gradients."""
+    with torch.autocast(covariance.device.type, enabled=False):
+        floor = ridge**2 + LEAST_SHARE * roots.size(covariance).detach()
+        return roots.root_and_inverse(
+            covariance + floor * roots.identity_like(covariance), LEAST_SHARE / 2
+        )
 
 
 def _floor(largest_scale: Tensor, mean: Tensor) -> Tensor:
@@ -109,3 +122,11 @@ def transform_to(
     gains = shared_across_ties(style, betas.expand_as(style.scales))
     coloured = mix_channels(colouring(style, gains), white)
     return (coloured + mean * style.mean[..., None, None]).to(content.dtype)
+
+
+def differentiable_transform(content: Tensor, style: Tensor, ridge: float) -> Tensor:
+    """`component_transform` with every beta at 1, whose gradients reach both covariances."""
+    (centre, own), (mean, target) = (mean_and_covariance(x.flatten(2)) for x in (content, style))
+    with torch.autocast(content.device.type, enabled=False):
+        matrix = root_and_inverse(target, ABSOLUTE_FLOOR)[0] @ whitening(centre, own, ridge)
+    return mix_channels(matrix, content - centre[..., None, None]) + mean[..., None, None]

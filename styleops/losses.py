@@ -25,6 +25,12 @@ class Gaussian:
         )
         self.rank = min(sample.shape[1:])
 
+    @classmethod
+    def of_moments(cls, mean: Tensor, covariance: Tensor) -> "Gaussian":
+        made = cls(mean[..., None])
+        made.covariance, made.rank = covariance.to(made.covariance.dtype), mean.shape[1]
+        return made
+
     @property
     def variances(self) -> Tensor:
         return self.covariance.diagonal(dim1=1, dim2=2)

@@ -8,10 +8,11 @@
 Every step takes features before their ReLU.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import torch
 from torch import Tensor
 
 from styleops import cwft, projection
@@ -19,6 +20,7 @@ from styleops.adain import Moments, standardised
 from styleops.cwft import Band
 from styleops.statistics import Components, mean_and_covariance, mix_channels
 
+WHOLE = (Band(0, 1),)
 STYLE_QUANTILES = 256
 # Rounding differs by position within a flat area; ranking that noise would draw a pattern.
 TIE_SHARE_OF_RANGE = 1e-4
@@ -33,21 +35,34 @@ class Part:
 
 
 class Method(Protocol):
+    """Made with a `ridge`: content directions weaker than that are amplified less."""
+
     def describe(self, sample: Tensor) -> Any: ...
     def measure(self, sample: Tensor) -> Any: ...
     def prepare(self, features: Tensor, measured: Any) -> Any: ...
     def split(
-        self, prepared: Any, style: Any, bands: Sequence[Band]
-    ) -> tuple[Tensor, list[Part]]: ...
+        self, prepared: Any, style: Any, bands: Sequence[Band], gains: Tensor | None
+    ) -> tuple[Tensor, list[Part]]:
+        """`gains` are a variant's (B, C) strengths, one for each component or channel."""
 
 
+def _keeping_variance(gains: Tensor | None, scales: Tensor) -> Tensor:
+    if gains is None:
+        return torch.ones_like(scales)
+    before, after = (x.square().sum(1, keepdim=True) + 1e-20 for x in (scales, gains * scales))
+    return gains * (before / after).sqrt()
+
+
+@dataclass(frozen=True)
 class Cwft:
+    ridge: float = 0.0
+
     def describe(self, sample: Tensor) -> Components:
         return Components.of(sample.relu())
 
     def measure(self, sample: Tensor) -> tuple[Tensor, Tensor]:
         mean, covariance = mean_and_covariance(sample.detach().relu())
-        return mean, cwft.whitening(mean, covariance)
+        return mean, cwft.whitening(mean, covariance, self.ridge)
 
     def prepare(self, features: Tensor, measured: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
         mean, whitening = measured
@@ -55,53 +70,79 @@ class Cwft:
         return features.clamp_min(0).sub_(mean[..., None, None]), whitening
 
     def split(
-        self, prepared: tuple[Tensor, Tensor], style: Components, bands: Sequence[Band]
+        self,
+        prepared: tuple[Tensor, Tensor],
+        style: Components,
+        bands: Sequence[Band],
+        gains: Tensor | None = None,
     ) -> tuple[Tensor, list[Part]]:
         centred, whitening = prepared
+        gains = _keeping_variance(gains, style.scales)
+
+        def coloured(beta: Tensor) -> Tensor:
+            # One pass over the features both whitens and colours them.
+            return mix_channels(cwft.colouring(style, beta).double() @ whitening.double(), centred)
+
+        if bands == WHOLE:
+            return style.mean, [Part(coloured(gains))]
         parts, shares = [], cwft.variance_shares(style)
         for band in bands:
             members = cwft.membership(style, band)
             earlier = cwft.membership(style, Band(0, band.start, band.by_variance))
             start, width = ((held * shares).sum(1, keepdim=True) for held in (earlier, members))
-            # One pass over the features both whitens and colours them.
-            matrix = cwft.colouring(style, members).double() @ whitening.double()
-            features = mix_channels(matrix, centred)
-            parts.append(Part(features, start, start + width))
+            parts.append(Part(coloured(members * gains), start, start + width))
         return style.mean, parts
 
 
+@dataclass(frozen=True)
 class Adain:
+    ridge: float = 0.0
+
     def describe(self, sample: Tensor) -> Moments:
         return Moments.of(sample.relu())
 
     measure = describe
 
     def prepare(self, features: Tensor, measured: Moments) -> Tensor:
-        return standardised(features.relu(), measured)
+        return standardised(features.relu(), measured, self.ridge)
 
     def split(
-        self, prepared: Tensor, style: Moments, bands: Sequence[Band]
+        self, prepared: Tensor, style: Moments, bands: Sequence[Band], gains: Tensor | None = None
     ) -> tuple[Tensor, list[Part]]:
-        return style.mean, [Part(prepared * style.deviation[..., None, None])]
+        deviation = style.deviation * _keeping_variance(gains, style.deviation)
+        return style.mean, [Part(prepared * deviation[..., None, None])]
 
 
+@dataclass(frozen=True)
 class Projection:
+    ridge: float = 0.0
+
     def describe(self, sample: Tensor) -> Tensor:
         return projection.quantiles(projection.in_order(sample.relu()), STYLE_QUANTILES)
 
     def measure(self, sample: Tensor) -> Tensor:
         # Ranked before the ReLU, whose zeros would all tie.
-        return projection.in_order(sample)
+        return projection.in_order(sample.detach())
 
     def prepare(self, features: Tensor, measured: Tensor) -> projection.Ranks:
         extent = measured[..., [0, -1]].abs().amax((1, 2), keepdim=True)
-        return projection.ranks(features, measured, TIE_SHARE_OF_RANGE * extent)
+        tolerance = (TIE_SHARE_OF_RANGE * extent).clamp_min(self.ridge)
+        return projection.ranks(features, measured, tolerance)
 
     def split(
-        self, prepared: projection.Ranks, style: Tensor, bands: Sequence[Band]
+        self,
+        prepared: projection.Ranks,
+        style: Tensor,
+        bands: Sequence[Band],
+        gains: Tensor | None = None,
     ) -> tuple[Tensor, list[Part]]:
-        mean = style.mean(2)
-        return mean, [Part(projection.project(prepared, style - mean[..., None]))]
+        deviation, mean = torch.std_mean(style, 2)
+        centred = (style - mean[..., None]) * _keeping_variance(gains, deviation)[..., None]
+        return mean, [Part(projection.project(prepared, centred))]
 
 
-METHODS: dict[str, Method] = {"cwft": Cwft(), "adain": Adain(), "projection": Projection()}
+METHODS: dict[str, Callable[[float], Method]] = {
+    "cwft": Cwft,
+    "adain": Adain,
+    "projection": Projection,
+}

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from styleops.colour import normalised
-from styleops.encoder import Vgg, starts_block
+from styleops.vgg import Vgg, starts_block
 
 RIDGE = 1e-4
 POSITIONS_PER_CROP = 1024

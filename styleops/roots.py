@@ -1,4 +1,4 @@
-"""Functions of symmetric float64 matrices by Newton-Schulz steps, which are only products.
+"""Functions of symmetric matrices by Newton-Schulz steps, which are only products.
 
 On a GPU, `eigh` takes one matrix at a time and makes the host wait. These take a batch, and a
 number of steps that is known beforehand.
@@ -31,7 +31,9 @@ def identity_like(matrix: Tensor) -> Tensor:
 
 def size(matrix: Tensor) -> Tensor:
     """(B, 1, 1), above 0 and no less than any eigenvalue."""
-    return torch.linalg.matrix_norm(matrix, keepdim=True).clamp_min(1e-100)
+    return torch.linalg.matrix_norm(matrix, keepdim=True).clamp_min(
+        torch.finfo(matrix.dtype).tiny ** 0.5
+    )
 
 
 def sign(matrix: Tensor, least: float) -> Tensor:

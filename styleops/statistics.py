@@ -1,6 +1,7 @@
 """Second-order statistics. A *sample* is (B, C, N): C channels seen at N positions."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -18,16 +19,30 @@ def widened(values: Tensor) -> Tensor:
 def mean_and_covariance(sample: Tensor) -> tuple[Tensor, Tensor]:
     """(B, C) and (B, C, C). Divides by N, so that one position is a valid sample."""
     with torch.autocast(sample.device.type, enabled=False):
-        sample = widened(sample)
+        return _MeanAndCovariance.apply(widened(sample))
+
+
+class _MeanAndCovariance(torch.autograd.Function):
+    """Autograd's own gradient takes two products, and loses the channels-last layout."""
+
+    @staticmethod
+    def forward(context: Any, sample: Tensor) -> tuple[Tensor, Tensor]:
         mean = sample.mean(2)
         centred = sample - mean[..., None]
+        context.save_for_backward(centred)
         return mean, _gram(centred) / sample.shape[2]
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> Tensor:
+        (centred,) = context.saved_tensors
+        of_mean, of_covariance = (gradient / centred.shape[2] for gradient in gradients)
+        return torch.baddbmm(of_mean[:, None], centred.mT, of_covariance + of_covariance.mT).mT
 
 
 def _gram(sample: Tensor) -> Tensor:
     """`sample @ sample.mT`. A CPU is spared the blocks above the diagonal."""
     channels = sample.shape[1]
-    if not sample.is_cpu or sample.requires_grad or channels <= GRAM_BLOCK:
+    if not sample.is_cpu or channels <= GRAM_BLOCK:
         return sample @ sample.mT
     lower = sample.new_zeros(len(sample), channels, channels)
     for start in range(0, channels, GRAM_BLOCK):

@@ -6,19 +6,22 @@ this order: the content, then for each style its mean and its bands.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
-from styleops.colour import neutral, shares_within, whitened
+from styleops.colour import neutral, shares_within
 from styleops.cwft import Band, colouring
-from styleops.methods import Method
-from styleops.statistics import Components, mix_channels
+from styleops.guide import Guide
+from styleops.methods import Method, Part
+from styleops.statistics import Components
+from styleops.variants import Variation
 
 Batched = TypeVar("Batched")
 
-WHOLE = (Band(0, 1),)
+# A band with very little variance holds mostly noise, so it is not raised to the whole.
+MAX_BAND_GAIN = 4
 
 
 @dataclass(frozen=True)
@@ -30,67 +33,103 @@ class ImageStats:
 
 
 def joined(parts: Sequence[Batched]) -> Batched:
-    """Summaries as one batch, in which each meets its own content."""
+    """Statistics as one batch, in which each meets its own content."""
     first: Any = parts[0]
     if isinstance(first, Tensor):
         return torch.cat(list(parts))  # type: ignore[arg-type, return-value]
     return type(first)(*(joined([getattr(p, f.name) for p in parts]) for f in fields(first)))
 
 
-@dataclass(frozen=True)
-class Content:
-    """An encoded image, or one tile of it."""
+class Content(NamedTuple):
+    """An encoded image or tile. In a cascade, the last two come from the coarser picture."""
 
-    pixels: Tensor
-    features: Tensor
+    photo: Tensor
+    features: Tensor  # the photo's, before their ReLU
     prepared: Any
-    white_pixels: Tensor
+    white: Tensor
 
-    @classmethod
-    def of(cls, method: Method, pixels: Tensor, features: Tensor, whole: ImageStats) -> "Content":
-        return cls(
-            pixels,
-            features,
-            method.prepare(features, whole.features),
-            whitened(pixels, whole.colours),
-        )
+
+class Strengths(NamedTuple):
+    """P grid points."""
+
+    alpha: Tensor  # (P,)
+    abstraction: Tensor  # (P,)
+    beta: Tensor  # (P, 1 + bands), the mean first
+    mix: Tensor  # (P, styles, 1 + bands)
 
 
 @dataclass(frozen=True)
 class Terms:
-    features: list[Tensor]  # a mean is 1 x 1
-    guides: list[Tensor]  # less the neutral grey
+    content: Content
+    features: list[Tensor]  # without the content's. A mean is 1 x 1.
+    means: Tensor  # (B, styles, C)
+    colours: Tensor  # (B, styles, 3)
+    colourings: Tensor  # (B, styles, bands, 3, 3)
+    shares: Tensor  # (B, styles, bands), of the features' variance
 
     @classmethod
     def of(
-        cls, method: Method, content: Content, styles: Sequence[ImageStats], bands: Sequence[Band]
+        cls,
+        method: Method,
+        content: Content,
+        styles: Sequence[ImageStats],
+        bands: Sequence[Band],
+        variation: Variation | None = None,
     ) -> "Terms":
-        grey = neutral(content.pixels)
-        features, guides = [content.features.relu()], [content.pixels - grey]
+        features, by_style = [], []
         for style in styles:
-            mean, parts = method.split(content.prepared, style.features, bands)
+            gains = variation.gains if variation else None
+            mean, parts = method.split(content.prepared, style.features, bands, gains)
             features += [mean[..., None, None], *(part.features for part in parts)]
-            guides.append(style.colours.mean[..., None, None] - grey)
-            for part in parts:
-                beta = shares_within(style.colours, part.start, part.stop)
-                guides.append(mix_channels(colouring(style.colours, beta), content.white_pixels))
-        return cls(features, guides)
+            colourings = torch.stack([_colouring(style.colours, part) for part in parts], 1)
+            if variation:
+                colourings = colourings @ variation.turn(style.colours)[:, None]
+            one = torch.ones_like(mean[:, :1])
+            shares = torch.cat([one * (part.stop - part.start) for part in parts], 1)
+            by_style.append((mean, style.colours.mean, colourings, shares))
+        return cls(content, features, *(torch.stack(x, 1) for x in zip(*by_style, strict=True)))
 
-    def guide(self, weights: Tensor) -> Tensor:
-        return weighted_sum(self.guides, weights).add_(neutral(self.guides[0]))
+    def weighed(self, at: Strengths, keep_contrast: bool) -> tuple[Tensor, Guide]:
+        """(P, 1 + terms) weights, the content's first, and the guide of each point.
+
+        With `keep_contrast`, the betas choose among the components and leave the colours alone.
+        """
+        of_mean, of_bands = at.beta[:, None, :1], at.beta[:, None, 1:]
+        mix_of_mean, mix_of_bands = at.mix[..., :1], at.mix[..., 1:]
+        of_colours = mix_of_bands
+        if keep_contrast:
+            of_bands = keeping_contrast(of_bands, self.shares)
+        else:
+            of_colours = of_colours * of_bands
+        of_mean, alpha = of_mean * mix_of_mean, at.alpha[:, None]
+        of_styles = torch.cat([of_mean, of_bands * mix_of_bands], 2).flatten(1)
+        grey = neutral(self.colours).view(3)
+        guide = Guide(
+            self.content.photo,
+            self.content.white,
+            (of_colours[..., None, None] * self.colourings).sum((1, 2)),
+            grey + (of_mean * (self.colours - grey)).sum(1),
+            (mix_of_mean * self.means).sum(1),
+            alpha[..., None, None],
+            at.abstraction[:, None],
+        )
+        return torch.cat([1 - alpha, alpha * of_styles], 1), guide
 
 
-def term_weights(
-    alpha: float, beta: Sequence[float], mix: Sequence[Sequence[float]]
-) -> list[float]:
-    """One weight per term. `beta` is (mean, *bands), and `mix` has one such row per style."""
-    return [1 - alpha, *(alpha * b * m for row in mix for b, m in zip(beta, row, strict=True))]
+def keeping_contrast(beta: Tensor, shares: Tensor) -> Tensor:
+    """(..., bands) betas, scaled to keep the variance that the largest would give to all bands."""
+    spread = (beta.square() * shares).sum(-1, keepdim=True).sqrt() + 1e-9
+    return beta * (beta.amax(-1, keepdim=True) / spread).clamp_max(MAX_BAND_GAIN)
+
+
+def _colouring(colours: Components, part: Part) -> Tensor:
+    return colouring(colours, shares_within(colours, part.start, part.stop))
 
 
 def weighted_sum(terms: Sequence[Tensor], weights: Tensor) -> Tensor:
-    """One sum per row of (P, terms) weights. The first term has the full size."""
-    columns = weights.to(terms[0].dtype).T[..., None, None, None]
-    total = terms[0] * columns[0]
-    for term, column in zip(terms[1:], columns[1:], strict=True):
+    """One sum for each row of (P, terms) weights. The last term has the full size."""
+    columns = weights.to(terms[-1].dtype).T[..., None, None, None]
+    total = terms[-1] * columns[-1]
+    for term, column in zip(terms[:-1], columns, strict=False):
         total.addcmul_(term, column)
     return total

@@ -1,8 +1,7 @@
-"""The network from pixels to features. Features are taken before their ReLU."""
+"""The papers' encoder, which is also the loss network. Features are taken before their ReLU."""
 
-import math
 from collections.abc import Collection, Sequence
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
@@ -10,8 +9,6 @@ from torch import Tensor, nn
 
 from styleops.colour import normalised
 from styleops.layers import Conv
-
-STRIP_ROWS = 64
 
 
 class Vgg(nn.Module):
@@ -44,32 +41,11 @@ class Vgg(nn.Module):
         last = list(self.layers)[-1]
         return self.taps(pixels, [last])[last]
 
-    def in_strips(self, pixels: Tensor) -> Tensor:
-        """`forward`, with the large early maps made a strip at a time, in a CPU's cache."""
-        *early, last = (list(block) for _, block in groupby(self.layers, lambda name: name[:5]))
-        maps = normalised(pixels)
-        for block in early:
-            height, halo, strips = maps.shape[2], 2 * math.ceil(len(block) / 2), []
-            rows = STRIP_ROWS if height > 2 * STRIP_ROWS else height
-            for top in range(0, height, rows):
-                above = min(top, halo)
-                strip = self._block(block, maps[:, :, top - above : top + rows + halo])
-                strips.append(
-                    F.max_pool2d(strip, 2)[:, :, above // 2 : (above + rows) // 2].relu_()
-                )
-            maps = torch.cat(strips, 2).contiguous(memory_format=torch.channels_last)
-        return self._block(last, maps)
-
-    def _block(self, names: Sequence[str], maps: Tensor) -> Tensor:
-        for index, name in enumerate(names):
-            maps = self.layers[name](maps.relu_() if index else maps)
-        return maps
-
     @classmethod
     def narrow(cls, names: Sequence[str], widths: Sequence[int]) -> "Vgg":
-        """The same layers with other widths, all zero."""
+        """The first of these layers, one for each width, all zero."""
         weights = {}
-        for name, (inputs, outputs) in zip(names, pairwise([3, *widths]), strict=True):
+        for name, (inputs, outputs) in zip(names, pairwise([3, *widths]), strict=False):
             weights[f"{name}.weight"] = torch.zeros(outputs, inputs, 3, 3)
             weights[f"{name}.bias"] = torch.zeros(outputs)
         return cls(weights)

@@ -8,7 +8,7 @@ from styleops import component_transform, cwft
 from styleops.cwft import Band
 from styleops.methods import METHODS
 from styleops.statistics import Components
-from styleops.terms import Content, ImageStats, Terms, term_weights, weighted_sum
+from styleops.terms import Content, ImageStats, Strengths, Terms, weighted_sum
 
 CHANNELS = 6
 seeds, shares = st.integers(0, 2**16), st.floats(0, 1)
@@ -46,18 +46,16 @@ def test_a_beta_per_component_matches_the_float64_reference(seed, beta, mean):
 
 @given(seeds, shares, shares, shares, shares, shares)
 def test_weighted_terms_are_equations_11_and_12(seed, alpha, upper, lower, mean, share):
-    method, pixels = METHODS["cwft"], torch.rand(1, 3, 9, 11)
+    method, pixels = METHODS["cwft"](0), torch.rand(1, 3, 9, 11)
     content, *styles = (features(seed + i).relu() for i in range(3))
     colours = Components.of(pixels.flatten(2))
-    source = Content.of(
-        method, pixels, content, ImageStats(method.measure(content.flatten(2)), colours)
-    )
+    prepared = method.prepare(content, method.measure(content.flatten(2)))
+    source = Content(pixels, content, prepared, pixels)
     described = [ImageStats(method.describe(style.flatten(2)), colours) for style in styles]
     terms = Terms.of(method, source, described, [Band(0, 0.5), Band(0.5, 1)])
     mix = [(0.5, share, 1 - share), (0.5, 1 - share, share)]
-    result = weighted_sum(
-        terms.features, torch.tensor([term_weights(alpha, (mean, upper, lower), mix)])
-    )
+    at = Strengths(*(torch.tensor([x]).float() for x in (alpha, 0, (mean, upper, lower), mix)))
+    result = weighted_sum([content, *terms.features], terms.weighed(at, keep_contrast=False)[0])
 
     blend = sum(
         reference(content, style, [upper * m[1]] * 3 + [lower * m[2]] * 3, mean * m[0])

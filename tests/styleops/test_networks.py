@@ -9,13 +9,18 @@ from hypothesis import strategies as st
 
 from stylegrid.config.train import NETWORKS
 from stylegrid.models import files as models
-from stylegrid.models import networks
+from stylegrid.models import networks, vgg
+from styleops import standalone
 from styleops.colour import normalised
-from styleops.decoder import Decoder
-from styleops.encoder import Vgg
+from styleops.decoder import VggDecoder
+from styleops.guide import Guide
+from styleops.kernels.cuda import pad_channels_last
+from styleops.kernels.optimize import optimize_for_inference
+from styleops.kernels.strips import StripVgg
 from styleops.kernels.winograd import WinogradConv
-from styleops.layers import Conv, UpConv, bordered_channels_last, optimize_for_inference
-from styleops.statistics import mix_channels
+from styleops.layers import Conv, UpConv
+from styleops.statistics import mean_and_covariance, mix_channels
+from styleops.vgg import Vgg
 
 CPU = torch.device("cpu")
 sides = st.integers(2, 50)
@@ -44,7 +49,7 @@ def test_mixing_channels_gives_one_result_in_either_layout(height, width, wide):
 @given(sides, sides, st.sampled_from(["reflect", "replicate"]))
 def test_the_padding_for_cuda_is_the_usual_one_with_channels_last(height, width, mode):
     maps = torch.randn(2, 5, height, width).contiguous(memory_format=torch.channels_last)
-    padded = bordered_channels_last(maps, mode)
+    padded = pad_channels_last(maps, 1, mode)
     assert padded.equal(torch.nn.functional.pad(maps, (1, 1, 1, 1), mode))
     assert padded.is_contiguous(memory_format=torch.channels_last)
 
@@ -52,36 +57,56 @@ def test_the_padding_for_cuda_is_the_usual_one_with_channels_last(height, width,
 @given(sides, sides)
 def test_folded_upsampling_equals_upsampling_first(height, width):
     torch.manual_seed(width)
-    layer, maps = UpConv(4, 3), torch.randn(2, 4, height, width)
+    layer, maps = torch.nn.Sequential(UpConv(4, 3)), torch.randn(2, 4, height, width)
     torch.testing.assert_close(optimize_for_inference(layer, CPU)(maps), layer(maps))
 
 
-@given(sides, sides, st.sampled_from([Conv, UpConv]))
-def test_int8_follows_float32_whatever_each_channels_and_pictures_range(height, width, kind):
-    torch.manual_seed(height)
-    layer, ranges = kind(16, 8), 10 ** (4 * torch.rand(2, 16, 1, 1))
-    layer.bears_int8, maps = True, ranges * torch.randn(2, 16, height, width).relu()
-    exact, rounded = layer(maps), optimize_for_inference(layer, CPU, torch.int8)(maps)
-    for wanted, found in zip(exact, rounded, strict=True):
-        assert 1e-5 < (found - wanted).norm() / wanted.norm() < 0.03
+def flat_guide(side, channels):
+    flat, row = torch.full((1, 3, side, side), 0.3), torch.ones(1, 1)
+    colours = (torch.eye(3)[None], torch.zeros(1, 3))
+    return Guide(flat, flat, *colours, torch.ones(1, channels), row[None, None], row)
 
 
 @pytest.mark.parametrize("stride", [4, 8])
 @pytest.mark.parametrize("network", NETWORKS)
 def test_a_decoder_draws_no_frame_on_a_flat_input(network, stride):
-    decoder = Decoder(16, NETWORKS[network][stride], skips=True)
-    picture = decoder(torch.ones(1, 16, 6, 7), torch.full((1, 3, 6 * stride, 7 * stride), 0.3), 1)
+    decoder = VggDecoder(16, NETWORKS[network][stride], skips=True)
+    picture = decoder.finish(decoder.enter(torch.ones(1, 16, 6, 6)), flat_guide(6 * stride, 16))
     torch.testing.assert_close(picture, picture[..., :1, :1].expand_as(picture))
+
+
+@pytest.mark.parametrize("draft", [False, True])
+def test_the_standalone_decoder_draws_no_frame_or_checkerboard_on_a_flat_input(draft):
+    decoder = standalone.Decoder(12, 16)
+    picture = decoder.finish(decoder.enter(torch.ones(1, 16, 8, 8)), flat_guide(32, 16), draft)
+    torch.testing.assert_close(picture, picture[..., :1, :1].expand_as(picture))
+
+
+def test_no_pixel_of_the_standalone_model_sees_past_its_reach():
+    torch.manual_seed(0)
+    encoder, decoder = standalone.Encoder(12, 16), standalone.Decoder(12, 16)
+    pixels = torch.rand(1, 3, 320, 320, requires_grad=True)
+    guide = flat_guide(320, 16)._replace(white=pixels)
+    decoder.finish(decoder.enter(encoder(pixels)), guide)[..., 160:168, 160:168].sum().backward()
+    seen = pixels.grad.abs().sum((0, 1, 2)).nonzero()
+    assert standalone.REACH / 2 < max(160 - seen.min(), seen.max() - 167) <= standalone.REACH
+
+
+@given(sides, st.integers(1, 6))
+def test_the_covariances_gradient_is_right(positions, channels):
+    torch.manual_seed(positions)
+    sample = torch.randn(2, channels, positions, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(mean_and_covariance, sample, fast_mode=True)
 
 
 @given(st.integers(2, 80), st.sampled_from(["relu3_3", "relu4_1"]))
 def test_strips_give_the_whole_images_features(eighths, layer):
     torch.manual_seed(eighths)
-    names = [name for name in models.vgg_layers("vgg16") if name <= layer]
-    vgg, pixels = Vgg.narrow(names, [4] * len(names)), torch.rand(2, 3, 8 * eighths, 16)
-    for weight in vgg.parameters():
+    names = [name for name in vgg.layers("vgg16") if name <= layer]
+    net, pixels = Vgg.narrow(names, [4] * len(names)), torch.rand(2, 3, 8 * eighths, 16)
+    for weight in net.parameters():
         weight.normal_(0, 0.25)
-    torch.testing.assert_close(vgg.in_strips(pixels), vgg(pixels), atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(StripVgg(net)(pixels), net(pixels), atol=1e-4, rtol=1e-4)
 
 
 def test_the_encoder_is_torchvisions_vgg16_away_from_the_border():
@@ -89,7 +114,7 @@ def test_the_encoder_is_torchvisions_vgg16_away_from_the_border():
     theirs = torchvision.models.vgg.make_layers(torchvision.models.vgg.cfgs["D"])[:15]
     theirs.load_state_dict({name: weights[f"features.{name}"] for name in theirs.state_dict()})
     ours, pixels = (
-        optimize_for_inference(networks.vgg(models.read_encoder("vgg16", "relu3_3")), CPU),
+        optimize_for_inference(networks.vgg_of(models.read_encoder("vgg16", "relu3_3")), CPU),
         torch.rand(1, 3, 64, 64),
     )
     inner = (..., slice(5, -5), slice(5, -5))

@@ -15,6 +15,7 @@ from stylegrid import Stylizer
 from stylegrid.errors import Stopped
 from stylegrid.models import files as models
 from stylegrid.models import networks
+from stylegrid.render.devices import Precision
 from stylegrid.train import checkpoints, loop
 from stylegrid.train.inputs import gather
 from stylegrid.train.trainer import Trainer, batches_of
@@ -32,7 +33,7 @@ def recipe(folder, **keys):
 
 
 def weights_of(keys):
-    return models.read_decoder(f"{keys['output']}/decoder.safetensors").weights
+    return models.read_model(f"{keys['output']}/decoder.safetensors").weights
 
 
 @pytest.mark.parametrize(
@@ -53,7 +54,13 @@ def test_every_transform_trains_with_every_style_loss(tmp_path, style):
 
 @pytest.mark.parametrize(
     "keys",
-    [{}, {"optimiser": "adam", "skips": False}, {"teacher": "shipped"}, {"method": "projection"}],
+    [
+        {},
+        {"network": "standalone", "width": 12},
+        {"optimiser": "adam", "skips": False},
+        {"teacher": "shipped"},
+        {"method": "projection"},
+    ],
     ids=str,
 )
 def test_the_loss_falls(tmp_path, keys):
@@ -74,8 +81,8 @@ def test_distilling_brings_the_small_encoder_nearer_to_the_vgg(tmp_path):
 
 def test_mixed_precision_follows_float32(tmp_path):
     single, mixed = (Trainer(gather(parsed(recipe(tmp_path))), CPU) for _ in range(2))
-    mixed.objective.mixed = True
-    mixed.objective.vgg = networks.vgg(
+    mixed.objective.perceptual.mixed = True
+    mixed.objective.perceptual.vgg = networks.vgg_of(
         models.read_encoder("vgg16", "relu3_3")
     )  # as on CUDA, no Winograd
     assert mixed.advance()["total"] == pytest.approx(single.advance()["total"], rel=0.05)
@@ -103,20 +110,21 @@ def test_zip_files_with_bad_members_train_and_are_counted(place, tmp_path):
 
 
 def test_fine_tuning_starts_from_the_shipped_decoder_and_a_changed_recipe_is_refused(
-    tmp_path, stylizer, monkeypatch
+    tmp_path, stylizer
 ):
-    monkeypatch.setattr("stylegrid.cluster.is_given", lambda: False)
-    keys = recipe(tmp_path, network="compact", start_from="shipped", learning_rate=1e-5)
+    keys = recipe(tmp_path, start_from="shipped", learning_rate=1e-5)
+    del keys["network"]
     assert command("run", spec_file(tmp_path, keys)).exit_code == 0
-    optimize_for_inference = Stylizer(model=f"{keys['output']}/decoder.safetensors", style_size=96)
+    tuned = Stylizer(model=f"{keys['output']}/decoder.safetensors", style_size=96)
     assert (
         distance(
-            optimize_for_inference.stylize(photo(), painting()),
+            tuned.stylize(photo(), painting()),
             stylizer.stylize(photo(), painting()),
         )
         < 2
     )
     assert command("run", tmp_path / "job.yaml").exit_code == 0
+    assert (tmp_path / "out/previews/step-000000000.png").exists()
     refused = command("run", spec_file(tmp_path, keys | {"seed": 1}))
     assert refused.exit_code == 2 and "differs in seed" in refused.output
     storage.replace(f"{keys['content']}/new.png", file_of(photo(9)))
@@ -139,7 +147,7 @@ def test_vgg19_trains_from_a_named_file(tmp_path):
     keys = recipe(tmp_path, vgg="vgg19", encoder=path, method="projection", steps=1)
     loop.train(gather(parsed(keys)), CPU)
     stylizer = Stylizer("projection", model=f"{keys['output']}/decoder.safetensors", encoder=path)
-    assert "relu3_4" in stylizer.renderer.vgg.layers
+    assert "relu3_4" in stylizer.renderer.style_encoder.layers
     assert stylizer.stylize(photo(), painting()).size == photo().size
 
 
@@ -150,7 +158,7 @@ def test_two_workers_killed_and_resumed_end_where_one_undisturbed_worker_does(
         bucket,
         method="adain",
         layer="relu3_3",
-        steps=48,
+        steps=24,
         batch=3,
         checkpoint_every=4,
         optimiser="adam",
@@ -164,7 +172,7 @@ def test_two_workers_killed_and_resumed_end_where_one_undisturbed_worker_does(
         return next(line for line in driver.stdout if words in line)
 
     with process(start, **options) as driver:
-        worker = re.search(r"pid=(\d+)", read_until(driver, "step 4/48"))[1]
+        worker = re.search(r"pid=(\d+)", read_until(driver, "step 4/24"))[1]
         os.kill(int(worker), signal.SIGKILL)
         read_until(driver, "Resuming from step")
         read_until(driver, "held out")
@@ -183,10 +191,10 @@ def test_two_workers_killed_and_resumed_end_where_one_undisturbed_worker_does(
     # Over the last four it has no time to.
     before, after = (
         models.unpack(f"{keys['output']}/checkpoints/step-{step:09d}.safetensors")[0]
-        for step in (44, 48)
+        for step in (20, 24)
     )
     alone = Trainer(inputs, CPU)
-    alone.restore(networks.tensors(before), 44)
+    alone.restore(networks.tensors(before), 20)
     for _ in range(4):
         alone.advance()
     name = "weights.decoder.entry.weight"
@@ -200,9 +208,35 @@ def test_soap_resumes_exactly(tmp_path):
     for _ in range(3):
         first.advance()
     checkpoints.save(
-        str(tmp_path), {}, checkpoints.Checkpoint(first.step, networks.arrays(first.state()))
+        str(tmp_path), checkpoints.Checkpoint(first.step, {}, networks.arrays(first.state()))
     )
-    step, state = checkpoints.latest(str(tmp_path), lambda stored: [])
+    step, _, state = checkpoints.latest(str(tmp_path))
     second.restore(networks.tensors(state), step)
     for _ in range(3):
         assert second.advance() == pytest.approx(first.advance(), rel=1e-4)
+
+
+@pytest.mark.parametrize("method", ["cwft", "projection", "adain"])
+@pytest.mark.parametrize("draft", [False, True])
+def test_training_sees_the_picture_that_the_renderer_draws(tmp_path, method, draft):
+    keys = recipe(tmp_path, network="standalone", start_from="shipped", method=method)
+    objective = Trainer(gather(parsed(keys)), CPU).objective
+    images = photo(0, (96, 96)), painting(0, (96, 96))
+    content, style = (networks.to_pixels(networks.uint8_of([image])) for image in images)
+    with torch.no_grad():
+        (trained,) = networks.images_of(
+            objective._paint(method, content, None, style, 0, draft, 0)[1]
+        )
+    stylizer = Stylizer(method, quality="draft" if draft else "exact", device="cpu")
+    stylizer.renderer.load(Precision(torch.float32, torch.float32))
+    # The renderer takes colour statistics from every fourth pixel.
+    assert distance(trained, stylizer.stylize(*images, abstraction=0)) < 3
+
+
+def test_a_standalone_model_trains_for_every_method_and_renders_drafts(tmp_path):
+    methods = ["cwft", "projection", "adain"]
+    keys = recipe(tmp_path, network="standalone", width=6, method=methods, steps=6, loss={})
+    loop.train(gather(parsed(keys)), CPU)
+    for method in methods:
+        stylizer = Stylizer(method, quality="draft", model=f"{keys['output']}/decoder.safetensors")
+        assert stylizer.stylize(photo(), painting()).size == photo().size

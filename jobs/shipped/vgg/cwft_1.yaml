@@ -1,8 +1,8 @@
 #!/usr/bin/env -S stylegrid run
-# The first of two stages that made pipeline/weights/cwft.safetensors.
+# The first of two stages that made weights/vgg/cwft.safetensors.
 kind: train
-content: ../../data/photos
-style: ../../data/paintings
+content: ../../../data/photos
+style: ../../../data/paintings
 method: cwft
 loss: {smoothness_weight: 8, lattice_weight: 50}
 steps: 2304
@@ -11,4 +11,4 @@ reuse: 6
 learning_rate: 0.0012
 schedule: constant
 held_out: 3
-output: ../../out/shipped/cwft_1
+output: ../../../out/shipped/cwft_1

@@ -1,9 +1,9 @@
 #!/usr/bin/env -S stylegrid run
-# The first of three stages that made pipeline/weights/cwft-draft.safetensors. For those weights
+# The first of three stages that made weights/vgg/cwft-draft.safetensors. For those weights
 # the small encoder stayed as fitted in this stage, so this spec should do somewhat better.
 kind: train
-content: ../../data/photos
-style: ../../data/paintings
+content: ../../../data/photos
+style: ../../../data/paintings
 method: cwft
 network: draft
 teacher: shipped
@@ -15,4 +15,4 @@ reuse: 6
 learning_rate: 0.002
 checkpoint_every: 720
 held_out: 3
-output: ../../out/shipped/cwft_draft_1
+output: ../../../out/shipped/cwft_draft_1

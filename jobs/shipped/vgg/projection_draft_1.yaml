@@ -1,9 +1,9 @@
 #!/usr/bin/env -S stylegrid run
-# The first of two stages that made pipeline/weights/projection-draft.safetensors. For those weights
+# The first of two stages that made weights/vgg/projection-draft.safetensors. For those weights
 # the small encoder stayed as fitted in this stage, so this spec should do somewhat better.
 kind: train
-content: ../../data/photos
-style: ../../data/paintings
+content: ../../../data/photos
+style: ../../../data/paintings
 method: [projection, adain]
 network: draft
 teacher: shipped
@@ -14,4 +14,4 @@ crop: 96
 reuse: 6
 learning_rate: 0.002
 held_out: 3
-output: ../../out/shipped/projection_draft_1
+output: ../../../out/shipped/projection_draft_1

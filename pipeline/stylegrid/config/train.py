@@ -4,8 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from stylegrid.config.fields import Count, Location, Locations, Section, one_or_more
-from stylegrid.models.files import MethodName, stride_of, vgg_layers
+from stylegrid.choices import MethodName
+from stylegrid.config.fields import Count, Location, Locations, OutputLocation, Section, one_or_more
+from stylegrid.models import vgg as vgg_layers
 
 Weight = Annotated[float, Field(ge=0)]
 Stages = tuple[tuple[int, ...], ...]
@@ -25,8 +26,25 @@ NETWORKS: dict[str, dict[int, Stages]] = {
 # A distilled encoder's widths, by block. Its last layer keeps the VGG's.
 STUDENT_WIDTHS = {"relu1": 24, "relu2": 48, "relu3": 96}
 
+# What `network: standalone` takes for the keys that a spec leaves out.
+STANDALONE_DEFAULTS = {"bold_styles": True}
+STANDALONE_LOSS = {
+    "network": "narrow",
+    "style_weight": 8,
+    "style_layers": {"pixels": 0.4, "relu1_2": 0.8, "relu2_2": 1, "relu3_3": 1.3, "relu4_2": 1.3},
+    "brush_weight": 4,
+    "content_weight": 3,
+    "content_layers": {"relu3_3": 1, "relu4_2": 1},
+    "transform_weight": 0,
+    "smoothness_weight": 6,
+    "lattice_weight": 36,
+    "overshoot_weight": 8,
+}
+
 
 class Loss(Section):
+    network: Literal["vgg", "narrow"] = "vgg"
+    """What sees the pictures: the real VGG, or the narrow one that ships in the package."""
     style: Literal["wasserstein", "mean_covariance", "mean_deviation", "gram", "reconstruction"] = (
         "wasserstein"
     )
@@ -36,6 +54,8 @@ class Loss(Section):
         "pixels": 0.5, "relu1_2": 1, "relu2_2": 1, "relu3_3": 1, "relu4_3": 1,
     }  # fmt: skip
     """Layers and their relative weights."""
+    brush_weight: Weight = 0
+    """The style term again, on lightness alone and at half the size."""
     content: Literal["correlation", "distance"] = "correlation"
     content_weight: Weight = 0.4
     content_layers: dict[str, Weight] = {"relu3_3": 1, "relu4_3": 1}
@@ -47,6 +67,8 @@ class Loss(Section):
     """Against grain where the content is flat."""
     lattice_weight: Weight = 60
     """Against checkerboards and hatching."""
+    overshoot_weight: Weight = 1
+    """Against pixels outside 0 to 1."""
     teacher_weight: Weight = 40
     """The pixel distance from the teacher's picture, when distilling."""
     feature_weight: Weight = 8
@@ -55,7 +77,8 @@ class Loss(Section):
     @property
     def is_perceptual(self) -> bool:
         """Without these terms no picture goes through the VGG, and a step is far cheaper."""
-        return any((self.style_weight, self.content_weight, self.transform_weight, self.kl_weight))
+        weights = (self.style_weight, self.brush_weight, self.content_weight)
+        return any((*weights, self.transform_weight, self.kl_weight))
 
 
 class Recipe(Section):
@@ -66,7 +89,7 @@ class Recipe(Section):
     """Photos: folders, patterns or zip files, on disk or S3."""
     style: Annotated[Locations, Field(min_length=1)]
     """Paintings, in the same forms."""
-    output: Location
+    output: OutputLocation
     steps: Count
     method: Annotated[tuple[MethodName, ...], one_or_more(MethodName), Field(min_length=1)] = (
         "cwft",
@@ -81,7 +104,12 @@ class Recipe(Section):
     """A safetensors file of the VGG's weights. Omitted: from Hugging Face."""
     layer: Literal["relu3_3", "relu4_1"] | None = None
     """Where the transform acts. Omitted: relu3_3 for cwft, relu4_1 for the others."""
-    network: Literal["compact", "mirror", "draft"] = "compact"
+    network: Literal["standalone", "compact", "mirror", "draft"] = "compact"
+    """`standalone` has its own encoder; the others decode a VGG. Omitted: that of `start_from`."""
+    width: Annotated[int, Field(ge=6, le=384, multiple_of=6)] = 48
+    """The channels of a standalone network's main layers."""
+    levels: Annotated[int, Field(ge=1, le=3)] = 2
+    """The levels of the cascade that a standalone network trains in."""
     skips: bool = True
     """Whether the decoder also sees the content's pixels."""
     start_from: Literal["shipped"] | Location | None = None
@@ -93,6 +121,10 @@ class Recipe(Section):
     """Pairs per step, over all workers together."""
     size: Annotated[int, Field(ge=32, le=2048)] = 256
     """Images are resized to this short side, then cropped."""
+    style_size: Annotated[int, Field(ge=32, le=2048)] | None = None
+    """Styles larger than `size` keep their own short side, up to this."""
+    bold_styles: bool = False
+    """Take the busiest of three style crops, and raise its contrast."""
     crop: Annotated[int, Field(ge=32, multiple_of=16)] = 128
     reuse: Annotated[int, Field(ge=1, le=16)] = 1
     """How many partners each encoded crop meets. Above 1 saves encoding on a CPU."""
@@ -108,31 +140,37 @@ class Recipe(Section):
     checkpoint_every: Count = 500
     """Steps between checkpoints, which also bring held-out scores and a preview."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_defaults_of_network(cls, keys: dict[str, Any]) -> dict[str, Any]:
+        if keys.get("network") != "standalone" or not isinstance(keys.get("loss", {}), dict):
+            return keys
+        return STANDALONE_DEFAULTS | keys | {"loss": STANDALONE_LOSS | keys.get("loss", {})}
+
+    @property
+    def standalone(self) -> bool:
+        return self.network == "standalone"
+
     @property
     def transform_layer(self) -> str:
-        return self.layer or ("relu3_3" if self.method[0] == "cwft" else "relu4_1")
+        """In a standalone network, the VGG layer that finds the subject."""
+        first_is_cwft = self.standalone or self.method[0] == "cwft"
+        return self.layer or ("relu3_3" if first_is_cwft else "relu4_1")
 
     @property
     def vgg_taps(self) -> set[str]:
-        judged = (
-            {*self.loss.style_layers, *self.loss.content_layers}
-            if self.loss.is_perceptual
-            else set()
-        )
-        return judged - {"pixels"} | {self.transform_layer}
+        judged = {*self.loss.style_layers, *self.loss.content_layers} - {"pixels"}
+        return {self.transform_layer, *(judged if self.loss.is_perceptual else ())}
 
     @property
     def stages(self) -> Stages:
-        return NETWORKS[self.network][stride_of(self.transform_layer)]
+        return NETWORKS[self.network][vgg_layers.geometry(self.transform_layer)["stride"]]
 
     @property
     def student(self) -> tuple[int, ...] | None:
-        inner = [name for name in vgg_layers(self.vgg) if name < self.transform_layer]
-        widths = (
-            *(STUDENT_WIDTHS[name[:5]] for name in inner),
-            64 * stride_of(self.transform_layer),
-        )
-        return widths if self.teacher else None
+        inner = [name for name in vgg_layers.layers(self.vgg) if name < self.transform_layer]
+        channels = vgg_layers.geometry(self.transform_layer)["channels"]
+        return (*(STUDENT_WIDTHS[name[:5]] for name in inner), channels) if self.teacher else None
 
     def essentials(self) -> dict[str, Any]:
         """The settings that decide the weights, without any path."""
@@ -143,8 +181,25 @@ class Recipe(Section):
     def _is_coherent(self) -> Self:
         if self.crop > self.size:
             raise ValueError(f"crop {self.crop} is larger than size {self.size}; lower it")
-        if unknown := self.vgg_taps - set(vgg_layers(self.vgg)):
+        if self.standalone:
+            self._fits_a_standalone_network()
+        elif self.loss.network == "narrow":
+            raise ValueError("loss.network: narrow needs network: standalone")
+        if unknown := self.vgg_taps - set(vgg_layers.layers(self.vgg)):
             raise ValueError(f"{self.vgg} has no layer {min(unknown)}; write one like relu2_2")
         if not (sum(self.loss.style_layers.values()) and sum(self.loss.content_layers.values())):
             raise ValueError("style_layers and content_layers each need a layer with a weight")
         return self
+
+    def _fits_a_standalone_network(self) -> None:
+        if self.teacher or self.layer or not self.skips:
+            raise ValueError(
+                "teacher, layer and skips are for the decoders of a VGG; "
+                "remove them, or set network: compact"
+            )
+        if self.loss.style == "reconstruction":
+            raise ValueError("loss.style: reconstruction is for the decoders of a VGG")
+        if self.loss.network == "narrow" and max(self.vgg_taps) > "relu4_2":
+            raise ValueError("the narrow VGG ends at relu4_2; set loss.network: vgg to go deeper")
+        if self.crop % (8 << (self.levels - 1)):
+            raise ValueError(f"crop: {self.levels} levels need a multiple of {4 << self.levels}")

@@ -4,54 +4,67 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import safetensors
 import safetensors.numpy
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, model_validator
 
+from stylegrid.choices import MethodName, Quality
 from stylegrid.errors import Refused
+from stylegrid.models import vgg
 from stylegrid_manifests import storage
 
 Arrays = dict[str, np.ndarray]
-MethodName = Literal["cwft", "projection", "adain"]
 
-FORMAT_VERSION = 1
-SHIPPED = Path(__file__).parent / "weights"
-HUB_REPOSITORIES = {"vgg16": "timm/vgg16.tv_in1k", "vgg19": "timm/vgg19.tv_in1k"}
-CONVS_PER_BLOCK = {"vgg16": (2, 2, 3, 3, 3), "vgg19": (2, 2, 4, 4, 4)}
+FORMAT_VERSION = 2
+WEIGHTS = Path(__file__).parent / "weights"
+NARROW_VGG = str(WEIGHTS / "narrow-vgg.safetensors")
 
 
 class Card(BaseModel, frozen=True):
-    """What a decoder's file says about itself."""
+    """What a model's file says about itself."""
 
     format: int = FORMAT_VERSION
     methods: tuple[MethodName, ...]
-    encoder: Literal["vgg16", "vgg19"]
-    encoder_digest: str
-    layer: str
+    encoder: Literal["own", "vgg16", "vgg19"]
+    channels: int  # of the features that the transform acts on
+    stride: int
+    reach: int  # in pixels: how far tiles must overlap
+    ridge: float = 0.0
     preprocessing: Literal["imagenet"] = "imagenet"
-    stages: tuple[tuple[int, ...], ...]
-    skips: bool
-    student: tuple[int, ...] | None = None  # the widths of a distilled encoder in the same file
     recipe: dict[str, Any] = {}
 
-    @property
-    def layers(self) -> list[str]:
-        return [name for name in vgg_layers(self.encoder) if name <= self.layer]
+    width: int = 0  # of a model with its own encoder
+
+    # Of a model on a VGG.
+    encoder_digest: str = ""
+    layer: str = ""
+    stages: tuple[tuple[int, ...], ...] = ()
+    skips: bool = True
+    student: tuple[int, ...] | None = None  # the widths of a distilled encoder in the same file
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_version_1(cls, notes: dict[str, Any]) -> dict[str, Any]:
+        if notes.get("format") == 1 and "layer" in notes:
+            return notes | vgg.geometry(notes["layer"])
+        return notes
 
     @property
-    def stride(self) -> int:
-        return stride_of(self.layer)
+    def standalone(self) -> bool:
+        return self.encoder == "own"
 
     @property
-    def channels(self) -> int:
-        return min(64 * self.stride, 512)
+    def qualities(self) -> set[str]:
+        if self.student:
+            return {"draft"}
+        return set(get_args(Quality)) - (set() if self.standalone else {"draft"})
 
 
 @dataclass(frozen=True)
-class DecoderFile:
+class ModelFile:
     card: Card
     weights: Arrays
     digest: str
@@ -61,23 +74,8 @@ class DecoderFile:
 class Model:
     """All that a worker needs to build the networks."""
 
-    decoder: DecoderFile
-    encoder: Arrays
-
-
-def stride_of(layer: str) -> int:
-    return 2 ** (int(layer.removeprefix("relu")[0]) - 1)
-
-
-def vgg_layers(encoder: str) -> dict[str, str]:
-    """Each layer's name, with its key in torchvision's weights."""
-    keys, index = {}, 0
-    for block, convs in enumerate(CONVS_PER_BLOCK[encoder], 1):
-        for conv in range(1, convs + 1):
-            keys[f"relu{block}_{conv}"] = f"features.{index}"
-            index += 2
-        index += 1
-    return keys
+    file: ModelFile
+    vgg: Arrays  # empty if the model has its own encoder
 
 
 def digest(arrays: Arrays) -> str:
@@ -89,11 +87,6 @@ def digest(arrays: Arrays) -> str:
 
 def up_to(encoder: Arrays, layer: str) -> Arrays:
     return {key: value for key, value in encoder.items() if key.partition(".")[0] <= layer}
-
-
-def shipped(method: str, draft: bool = False) -> str:
-    family = "cwft" if method == "cwft" else "projection"
-    return str(SHIPPED / f"{family}{'-draft' if draft else ''}.safetensors")
 
 
 def pack(arrays: Arrays, notes: dict[str, Any]) -> bytes:
@@ -120,7 +113,7 @@ def unpack(uri: str) -> tuple[Arrays, dict[str, Any]]:
     return arrays, notes
 
 
-def read_decoder(uri: str) -> DecoderFile:
+def read_model(uri: str) -> ModelFile:
     weights, notes = unpack(uri)
     try:
         card = Card.model_validate(notes)
@@ -128,19 +121,19 @@ def read_decoder(uri: str) -> DecoderFile:
         raise Refused(
             f"{uri} is not a stylegrid decoder. Name the decoder.safetensors of a training run."
         ) from None
-    return DecoderFile(card, weights, digest(weights))
+    return ModelFile(card, weights, digest(weights))
 
 
 def read_encoder(name: str, layer: str, uri: str | None = None) -> Arrays:
     """A VGG's layers up to `layer`, from Hugging Face or from the file at `uri`."""
     keys = {
         f"{ours}.{part}": f"{theirs}.{part}"
-        for ours, theirs in vgg_layers(name).items()
+        for ours, theirs in vgg.layers(name).items()
         for part in ("weight", "bias")
         if ours <= layer
     }
     if uri is None:
-        with safetensors.safe_open(download(HUB_REPOSITORIES[name]), "numpy") as file:
+        with safetensors.safe_open(download(vgg.HUB_REPOSITORIES[name]), "numpy") as file:
             return {ours: file.get_tensor(theirs) for ours, theirs in keys.items()}
     arrays, _ = unpack(uri)
     if missing := sorted(set(keys.values()) - set(arrays)):
@@ -156,17 +149,19 @@ def download(repository: str) -> str:
         return cached
     try:
         return hub.hf_hub_download(repository, filename)
-    except OSError as error:
+    except Exception as error:  # the hub's client, its proxy and its transport each have their own
         raise Refused(
             f"Could not download {repository} from huggingface.co ({type(error).__name__}). "
             f"Fetch its {filename} another way and name it under `encoder`."
         ) from error
 
 
-def with_encoder(decoder: DecoderFile, uri: str | None = None) -> Model:
-    encoder = read_encoder(decoder.card.encoder, decoder.card.layer, uri)
-    require_encoder(decoder.card, encoder)
-    return Model(decoder, encoder)
+def with_encoder(file: ModelFile, uri: str | None = None) -> Model:
+    if file.card.standalone:
+        return Model(file, {})
+    encoder = read_encoder(file.card.encoder, file.card.layer, uri)
+    require_encoder(file.card, encoder)
+    return Model(file, encoder)
 
 
 def require_encoder(card: Card, encoder: Arrays) -> None:

@@ -1,56 +1,71 @@
 """From weight files to torch modules and back, and between images and tensors."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from stylegrid.models import files as models
-from styleops.decoder import Decoder
-from styleops.encoder import Vgg
+from stylegrid.models import files, vgg
+from styleops import standalone
+from styleops.decoder import VggDecoder
+from styleops.vgg import Vgg
 
 
 class StyleModel(nn.Module):
-    """The networks in a decoder's file."""
+    """The networks in a model's file."""
 
-    def __init__(self, card: models.Card) -> None:
+    def __init__(self, card: files.Card) -> None:
         super().__init__()
         self.card = card
-        self.decoder = Decoder(card.channels, card.stages, card.skips)
-        self.student = Vgg.narrow(card.layers, card.student) if card.student else None
+        self.decoder: standalone.Decoder | VggDecoder
+        self.encoder: standalone.Encoder | None = None
+        self.student: Vgg | None = None
+        if card.standalone:
+            self.encoder = standalone.Encoder(card.width, card.channels)
+            self.decoder = standalone.Decoder(card.width, card.channels)
+        else:
+            self.decoder = VggDecoder(card.channels, card.stages, card.skips)
+        if card.student:
+            self.student = Vgg.narrow(list(vgg.layers(card.encoder)), card.student)
 
     @classmethod
-    def of(cls, file: models.DecoderFile) -> "StyleModel":
+    def of(cls, file: files.ModelFile) -> "StyleModel":
         with torch.random.fork_rng(devices=[]):  # loading must not move a caller's random state
             networks = cls(file.card)
         networks.load_state_dict(tensors(file.weights))
         return networks
 
     def to_bytes(self) -> bytes:
-        halves = {name: value.half() for name, value in self.state_dict().items()}
-        return models.pack(arrays(halves), self.card.model_dump(mode="json"))
+        return packed(self, self.card.model_dump(mode="json"))
 
 
-def vgg(weights: models.Arrays) -> Vgg:
-    return Vgg(tensors(weights))
+def packed(network: nn.Module, notes: dict[str, Any]) -> bytes:
+    return files.pack(arrays({k: v.half() for k, v in network.state_dict().items()}), notes)
 
 
-def tensors(values: models.Arrays) -> dict[str, Tensor]:
+def vgg_of(weights: files.Arrays) -> Vgg:
+    return Vgg(tensors(weights)).float()
+
+
+def narrow_vgg() -> Vgg:
+    """VGG-16 up to relu4_2, distilled to a sixth of the work. It ships in the package."""
+    return vgg_of(files.unpack(files.NARROW_VGG)[0])
+
+
+def tensors(values: files.Arrays) -> dict[str, Tensor]:
     return {name: torch.tensor(array) for name, array in values.items()}
 
 
-def arrays(values: dict[str, Tensor]) -> models.Arrays:
+def arrays(values: dict[str, Tensor]) -> files.Arrays:
     return {name: tensor.detach().cpu().numpy() for name, tensor in values.items()}
-
-
-def default_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def to_pixels(uint8: Tensor) -> Tensor:
     """(B, H, W, C) bytes to (B, C, H, W) floats from 0 to 1."""
     # In planes, unlike features: three interleaved channels are too few for vector instructions.
-    return uint8.permute(0, 3, 1, 2).contiguous() / 255
+    return uint8.permute(0, 3, 1, 2).contiguous().float().div_(255)
 
 
 def to_uint8(pixels: Tensor) -> Tensor:

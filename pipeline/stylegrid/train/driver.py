@@ -8,9 +8,12 @@ import tempfile
 import torch
 
 from stylegrid import cluster
+from stylegrid.config.stylize import WorkerConfig
 from stylegrid.config.train import Recipe
 from stylegrid.errors import Refused, Stopped
-from stylegrid.io.sources import refusing
+from stylegrid.execute.resources import fit_resources
+from stylegrid.io.locations import refusing
+from stylegrid.render import devices
 from stylegrid.train import checkpoints, loop
 from stylegrid.train.inputs import TrainInputs, gather
 from stylegrid_manifests import storage
@@ -22,52 +25,59 @@ MAX_RESTARTS = 10
 def train(recipe: Recipe) -> str:
     """Gives the decoder's location."""
     output, decoder = recipe.output, f"{recipe.output}/decoder.safetensors"
+    cluster.require_supported_system()
     cluster.refuse_upload_cache(output)
     gpus = 0 if recipe.gpu is False else torch.cuda.device_count()
     if not cluster.is_given() and (gpus or recipe.gpu) and (recipe.workers or 1) > gpus:
         raise Refused(f"workers: this machine has {gpus} GPUs. Use no more, or set gpu: false.")
     inputs, marker = gather(recipe), f"{output}/runs/{unique_name()}.json"
     with refusing("output", output):
-        checkpoint = checkpoints.latest(output, inputs.differences)
+        checkpoint = checkpoints.latest(output)
         finished = checkpoint is not None and checkpoint.step == recipe.steps
         if storage.find(decoder):
             if finished:
                 return decoder
             raise Refused(f"output: {decoder} would be overwritten. Choose a new output.")
-        storage.replace(marker, json.dumps(recipe.model_dump(mode="json"), indent=2).encode())
+        storage.replace(
+            marker, json.dumps(inputs.recipe.model_dump(mode="json"), indent=2).encode()
+        )
     if cluster.is_given() or (recipe.workers or gpus) > 1:
-        _train_on_ray(inputs, marker)
+        with cluster.connected() as joined:
+            _train_on_ray(inputs, marker, joined)
     else:
-        loop.train(inputs, torch.device("cuda" if gpus else "cpu"))
+        loop.train(inputs, devices.chosen("cuda" if gpus else "cpu"))
     return decoder
 
 
-def _train_on_ray(inputs: TrainInputs, marker: str) -> None:
-    environment = cluster.connect()
+def _train_on_ray(inputs: TrainInputs, marker: str, joined: cluster.Cluster) -> None:
     import ray
     import ray.train.torch
     from pyarrow.fs import FSSpecHandler, PyFileSystem
 
     cluster.require_shared_by_all(marker)
-    recipe, resources = inputs.recipe, ray.cluster_resources()
-    on_gpu = bool(resources.get("GPU")) if recipe.gpu is None else recipe.gpu
-    workers = min(recipe.workers or int(on_gpu and resources.get("GPU", 0)) or 1, recipe.batch)
-    cores = [node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]]
-    threads = 1 if on_gpu else max(1, int(min(max(cores), sum(cores) // workers)))
+    recipe, nodes = inputs.recipe, cluster.nodes()
+    on_gpu = any(node.get("GPU") for node in nodes) if recipe.gpu is None else recipe.gpu
+    wanted = WorkerConfig(workers=recipe.workers or (None if on_gpu else 1), gpus_per_worker=on_gpu)
+    workers, threads, _ = fit_resources(wanted, nodes, recipe.batch)
     # A private cluster cannot grow, so more workers than cores share them.
-    cpus = min(threads, math.floor(100 * sum(cores) / workers) / 100) if environment else threads
+    cores = sum(node.get("CPU", 0) for node in nodes)
+    cpus = min(threads, math.floor(100 * cores / workers) / 100) if joined.private else threads
     shared = ray.put(inputs)
 
     def work() -> None:
-        os.environ.update(environment)
-        torch.set_num_threads(threads)
+        os.environ.update(joined.environment)
+        torch.set_num_threads(max(1, threads))
         cluster.require_shared(marker)
-        loop.train(ray.get(shared), ray.train.torch.get_device())
+        loop.train(ray.get(shared), devices.chosen(ray.train.torch.get_device()))
 
     # Ray Train only restarts workers: they resume from our own checkpoints, as a new driver does.
     with tempfile.TemporaryDirectory() as scratch:
-        place = scratch if environment else f"{recipe.output}/ray"
-        store = PyFileSystem(FSSpecHandler(storage.s3())) if storage.is_remote(place) else None
+        place = scratch if joined.private else f"{recipe.output}/ray"
+        store = (
+            PyFileSystem(FSSpecHandler(storage.store_of(place).filesystem))
+            if storage.is_remote(place)
+            else None
+        )
         trainer = ray.train.torch.TorchTrainer(
             work,
             scaling_config=ray.train.ScalingConfig(

@@ -2,121 +2,168 @@
 
 import hashlib
 import random
-import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from stylegrid.config import load as specs
 from stylegrid.config.train import Recipe
 from stylegrid.errors import Refused
-from stylegrid.io import images, sources
+from stylegrid.io import readers, sources
+from stylegrid.io.locations import refusing
+from stylegrid.models import editions
 from stylegrid.models import files as models
-from stylegrid.train.data import Member, archive
+from stylegrid.models.vgg import geometry
+from stylegrid.train import checkpoints
+from styleops import standalone
+
+MODEL_KEYS = ("start_from", "teacher")
 
 
 @dataclass(frozen=True)
 class TrainInputs:
     recipe: Recipe
     card: models.Card
-    encoder: models.Arrays
-    contents: list[Member]
-    styles: list[Member]
-    held_out: tuple[list[Member], list[Member]]
-    start: models.DecoderFile | None
-    teacher: models.DecoderFile | None
-
-    def differences(self, stored: dict[str, Any]) -> list[str]:
-        """The keys in which a checkpoint's recipe is another. A new release alone changes none."""
-        own = self.card.recipe
-        same_now = stored | {"loss": own["loss"] | stored["loss"]}
-        for key in ("start_from", "teacher"):
-            if stored[key] and getattr(self.recipe, key) == "shipped":
-                same_now[key] = own[key]
-        return [key for key, value in same_now.items() if own.get(key) != value]
+    vgg: models.Arrays  # the loss network, and the encoder unless the model has its own
+    contents: list[str]
+    styles: list[str]
+    held_out: tuple[list[str], list[str]]
+    start: models.ModelFile | None
+    teacher: models.ModelFile | None
 
 
 def gather(recipe: Recipe) -> TrainInputs:
+    with refusing("output", recipe.output):
+        checkpoint = checkpoints.latest(recipe.output)
+    stored = checkpoint.recipe if checkpoint else {}
+    start, teacher = (_model(key, recipe, stored) for key in MODEL_KEYS)
+    recipe = _following(recipe, start)
     contents, held_contents, content_digest = _split("content", recipe.content, recipe)
     styles, held_styles, style_digest = _split("style", recipe.style, recipe)
-    start, teacher = (_decoder(key, recipe) for key in ("start_from", "teacher"))
-    with sources.refusing("encoder", recipe.encoder or ""):
-        encoder = models.read_encoder(recipe.vgg, max(recipe.vgg_taps), recipe.encoder)
-    lineage: dict[str, Any] = {
+    if recipe.loss.network == "narrow":
+        vgg = models.unpack(models.NARROW_VGG)[0]
+    else:
+        with refusing("encoder", recipe.encoder or ""):
+            vgg = models.read_encoder(recipe.vgg, max(recipe.vgg_taps), recipe.encoder)
+    lineage = {
         "content": f"{len(contents)} images, {content_digest}",
         "style": f"{len(styles)} images, {style_digest}",
-        "encoder": models.digest(encoder),
+        "encoder": models.digest(vgg),
         "start_from": start and start.digest,
         "teacher": teacher and teacher.digest,
     }
     card = models.Card(
-        methods=recipe.method,
-        encoder=recipe.vgg,
-        encoder_digest=models.digest(models.up_to(encoder, recipe.transform_layer)),
-        layer=recipe.transform_layer,
-        stages=recipe.stages,
-        skips=recipe.skips,
-        student=recipe.student,
+        methods=tuple(dict.fromkeys(recipe.method)),
         recipe=recipe.essentials() | lineage,
+        **_architecture(recipe, vgg),
     )
-    for other in filter(None, (start, teacher)):
-        if other.card.layer <= card.layer:
-            models.require_encoder(other.card, encoder)
+    _require_agreement(card, vgg, start, teacher)
+    if checkpoint and (changed := _differences(recipe, card.recipe, stored)):
+        raise Refused(
+            f"output: {recipe.output} holds a run that differs in {', '.join(changed)}. Choose a "
+            "new output; to build on that run, name its decoder under start_from."
+        )
+    held_out = (held_contents[: len(held_styles)], held_styles[: len(held_contents)])
+    return TrainInputs(
+        recipe, card, vgg, contents, styles[: recipe.max_styles], held_out, start, teacher
+    )
+
+
+def _differences(recipe: Recipe, own: dict[str, Any], stored: dict[str, Any]) -> list[str]:
+    """Keys that a later release has added do not count, and nor do other shipped weights."""
+    shipped = {
+        key: own[key] for key in MODEL_KEYS if stored[key] and getattr(recipe, key) == "shipped"
+    }
+    stored = stored | shipped | {"loss": own["loss"] | stored["loss"]}
+    return [key for key, value in stored.items() if own.get(key) != value]
+
+
+def _model(key: str, recipe: Recipe, stored: dict[str, Any]) -> models.ModelFile | None:
+    uri = getattr(recipe, key)
+    if uri == "shipped":
+        # A run goes on from the shipped weights that it began with, whatever ships now.
+        uri = (stored.get(key) and editions.with_digest(stored[key])) or _shipped(key, recipe)
+    with refusing(key, uri or ""):
+        return models.read_model(uri) if uri else None
+
+
+def _shipped(key: str, recipe: Recipe) -> str:
+    given = recipe.model_fields_set
+    needs_vgg = {"network", "teacher", "layer", "skips", "vgg", "encoder"} & given
+    if recipe.standalone or not needs_vgg:
+        return editions.shipped(recipe.method[0])
+    draft = key == "start_from" and recipe.network == "draft"
+    return editions.shipped(recipe.method[0], draft, editions.ON_VGG)
+
+
+def _following(recipe: Recipe, start: models.ModelFile | None) -> Recipe:
+    """A spec that names no network takes that of the model that it starts from."""
+    if not (start and start.card.standalone) or "network" in recipe.model_fields_set:
+        return recipe
+    keys = {"network": "standalone", "width": start.card.width}
+    return specs.validated(Recipe, keys | recipe.model_dump(exclude_unset=True), "", "start_from")
+
+
+def _architecture(recipe: Recipe, vgg: models.Arrays) -> dict[str, Any]:
+    if recipe.standalone:
+        return {
+            "encoder": "own",
+            "width": recipe.width,
+            "channels": recipe.width * 4 // 3,
+            "stride": standalone.STRIDE,
+            "reach": standalone.REACH,
+            "ridge": standalone.RIDGE,
+        }
+    return {
+        "encoder": recipe.vgg,
+        "encoder_digest": models.digest(models.up_to(vgg, recipe.transform_layer)),
+        "layer": recipe.transform_layer,
+        "stages": recipe.stages,
+        "skips": recipe.skips,
+        "student": recipe.student,
+        **geometry(recipe.transform_layer),
+    }
+
+
+def _require_agreement(
+    card: models.Card,
+    vgg: models.Arrays,
+    start: models.ModelFile | None,
+    teacher: models.ModelFile | None,
+) -> None:
+    def shape(one: models.Card) -> tuple[object, ...]:
+        return one.width, one.stages[-2:], one.skips
+
+    if start and shape(start.card) != shape(card):
+        raise Refused(
+            "start_from: has another network or other skips than this recipe. Make them agree."
+        )
     if teacher and (
         teacher.card.layer != card.layer or set(card.methods) - set(teacher.card.methods)
     ):
         raise Refused("teacher: was trained for another method or layer. Make them agree.")
-    if start and (start.card.stages[-2:] != card.stages[-2:] or start.card.skips != card.skips):
-        raise Refused(
-            "start_from: has another network or other skips than this recipe. Make them agree."
-        )
-    held_out = (held_contents[: len(held_styles)], held_styles[: len(held_contents)])
-    return TrainInputs(
-        recipe, card, encoder, contents, styles[: recipe.max_styles], held_out, start, teacher
-    )
-
-
-def _decoder(key: str, recipe: Recipe) -> models.DecoderFile | None:
-    uri = getattr(recipe, key)
-    if uri == "shipped":
-        uri = models.shipped(recipe.method[0], key == "start_from" and recipe.network == "draft")
-    with sources.refusing(key, uri or ""):
-        return models.read_decoder(uri) if uri else None
+    for other in filter(None, (start, teacher)):
+        if not other.card.standalone and other.card.layer <= card.layer:
+            models.require_encoder(other.card, vgg)
 
 
 def _split(
     place: str, locations: Sequence[str], recipe: Recipe
-) -> tuple[list[Member], list[Member], str]:
-    """Members to train on and to hold out, and a digest of their names and sizes."""
-    listed = sorted(entry for source in locations for entry in _members(place, source))
-    if not listed:
-        raise Refused(f"{place}: its zip files hold no image. Name the archive of the images.")
-    digest = hashlib.sha256(ascii([entry[:2] for entry in listed]).encode()).hexdigest()[:16]
-    members = [member for _, _, member in listed]
-    random.Random(0).shuffle(members)
-    # Someone who fine-tunes on three paintings wants all three learnt; previews then reuse them.
-    spare = recipe.held_out if len(members) > 4 * recipe.held_out else 0
-    return members[spare:], members[: recipe.held_out], digest
-
-
-def _members(place: str, source: str) -> list[tuple[str, int, Member]]:
-    folder, files = sources.expand(
-        place, source, lambda name: images.is_image_name(name) or images.suffix(name) == "zip"
+) -> tuple[list[str], list[str], str]:
+    """Images to train on and to hold out, and a digest of their names and sizes."""
+    listed = sorted(
+        (_name(file.uri, listing.folder), file.size, file.uri)
+        for listing in (sources.expand(place, source, True) for source in locations)
+        for file in listing.images
     )
-    members = []
-    for file in files:
-        if images.suffix(file.uri) != "zip":
-            members.append((file.uri[len(folder) :], file.size, Member(file.uri)))
-            continue
-        try:
-            entries = archive(file.uri).infolist()
-        except zipfile.BadZipFile:
-            raise Refused(
-                f"{place}: {file.uri} is not a whole zip file. Download it again."
-            ) from None
-        members += (
-            (entry.filename, entry.file_size, Member(file.uri, entry.filename))
-            for entry in entries
-            if images.is_image_name(entry.filename)
-            and not any(map(sources.is_hidden, entry.filename.split("/")))
-        )
-    return members
+    digest = hashlib.sha256(ascii([entry[:2] for entry in listed]).encode()).hexdigest()[:16]
+    uris = [uri for _, _, uri in listed]
+    random.Random(0).shuffle(uris)
+    # Someone who fine-tunes on three paintings wants all three learnt; previews then reuse them.
+    spare = recipe.held_out if len(uris) > 4 * recipe.held_out else 0
+    return uris[spare:], uris[: recipe.held_out], digest
+
+
+def _name(uri: str, folder: str) -> str:
+    """Checkpoints hold a digest of these names, so their form is fixed."""
+    return readers.name_in_archive(uri) or uri[len(folder) :]

@@ -18,12 +18,14 @@ FLOAT16_MAX = 65504
 
 def train(inputs: TrainInputs, device: torch.device) -> None:
     recipe, trainer = inputs.recipe, Trainer(inputs, device)
-    if checkpoint := storage.with_retries(checkpoints.latest, recipe.output, inputs.differences):
+    if checkpoint := checkpoints.latest(recipe.output):
         trainer.restore(networks.tensors(checkpoint.state), checkpoint.step)
     with tempfile.TemporaryDirectory() as scratch:
         monitor = Monitor(inputs, trainer, scratch) if trainer.rank == 0 else None
         if monitor and checkpoint:
             print(f"Resuming from step {trainer.step}.", flush=True)
+        elif monitor:
+            monitor.review()  # of step 0, against which a gain shows
         while trainer.step < recipe.steps:
             terms = trainer.advance()
             if monitor:
@@ -35,7 +37,7 @@ def train(inputs: TrainInputs, device: torch.device) -> None:
                     monitor.review()
     if monitor:
         uri = f"{recipe.output}/decoder.safetensors"
-        storage.with_retries(storage.replace, uri, trainer.model.to_bytes())
+        storage.replace(uri, trainer.model.to_bytes())
 
 
 def _checkpoint(inputs: TrainInputs, trainer: Trainer, skipped: dict[str, str]) -> None:
@@ -43,11 +45,11 @@ def _checkpoint(inputs: TrainInputs, trainer: Trainer, skipped: dict[str, str]) 
     weights_fit = all(weight.abs().max() < FLOAT16_MAX for weight in trainer.model.parameters())
     if not (weights_fit and all(x.isfinite().all() for x in state.values())):
         raise Stopped(f"Training diverged by step {trainer.step}. Lower learning_rate.")
-    checkpoint = checkpoints.Checkpoint(trainer.step, networks.arrays(state))
-    checkpoints.save(output, inputs.card.recipe, checkpoint)
+    checkpoint = checkpoints.Checkpoint(trainer.step, inputs.card.recipe, networks.arrays(state))
+    checkpoints.save(output, checkpoint)
     if skipped:
         uri = f"{output}/skipped.json"
-        if storage.with_retries(storage.find, uri):
-            skipped = json.loads(storage.with_retries(storage.read, uri)) | skipped
-        storage.with_retries(storage.replace, uri, json.dumps(skipped, indent=2).encode())
+        if storage.find(uri):
+            skipped = json.loads(storage.read(uri)) | skipped
+        storage.replace(uri, json.dumps(skipped, indent=2).encode())
         print(f"Skipped {len(skipped)} unreadable images so far; {uri} lists them.", flush=True)

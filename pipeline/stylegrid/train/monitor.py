@@ -12,7 +12,7 @@ from PIL import Image
 from tensorboardX import SummaryWriter
 
 from stylegrid.errors import Stopped
-from stylegrid.io import images
+from stylegrid.io import encoding, images
 from stylegrid.models import networks
 from stylegrid.train.data import Crops
 from stylegrid.train.inputs import TrainInputs
@@ -27,7 +27,7 @@ class Monitor:
     def __init__(self, inputs: TrainInputs, trainer: Trainer, scratch: str) -> None:
         self.recipe, self.trainer, self.scratch = inputs.recipe, trainer, Path(scratch)
         self.board = SummaryWriter(scratch, purge_step=trainer.step + 1)
-        side = min(PREVIEW_SIDE, self.recipe.size) // 16 * 16
+        side = min(PREVIEW_SIDE, self.recipe.size) // 32 * 32
         self._held_out: list[list[Image.Image]] = [[], []]
         for pair in zip(*inputs.held_out, strict=True):
             with contextlib.suppress(Stopped):  # an unreadable pair is left out
@@ -74,23 +74,19 @@ class Monitor:
     def _preview(self) -> None:
         objective, rows = self.trainer.objective, list(self._held_out)
         content, style = (
-            objective.encode(
+            objective.perceptual.encode(
                 networks.to_pixels(networks.uint8_of(crops).to(self.trainer.device)), as_style
             )
             for crops, as_style in zip(self._held_out, (False, True), strict=True)
         )
-        for method in self.recipe.method:
-            pictures = objective.paint(method, objective.as_rendered(content), style).clamp(0, 1)
-            self._report(
-                f"held_out/{method}",
-                objective.scores(pictures, content, style),
-                f"held out, {method}",
-            )
+        for name, pictures in objective.previews(content, style):
+            scores = objective.perceptual.scores(pictures, content, style)
+            self._report(f"held_out/{name}", scores, f"held out, {name}")
             rows.append(networks.images_of(pictures))
         sheet = np.vstack([np.hstack([np.asarray(image) for image in row]) for row in rows])
         self.board.add_image("preview", sheet, self.trainer.step, dataformats="HWC")
-        data = images.encode(images.Picture(Image.fromarray(sheet)), "PNG")
+        data = encoding.encode(images.Picture(Image.fromarray(sheet)), "PNG")
         self._write(f"previews/step-{self.trainer.step:09d}.png", data)
 
     def _write(self, path: str, data: bytes) -> None:
-        storage.with_retries(storage.replace, f"{self.recipe.output}/{path}", data)
+        storage.replace(f"{self.recipe.output}/{path}", data)

@@ -27,7 +27,7 @@ class Soap(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            for weight in group["params"]:
+            for weight in (weight for weight in group["params"] if weight.grad is not None):
                 gradient = weight.grad.flatten(2) if weight.dim() > 2 else weight.grad
                 direction = self._direction(self.state[weight], gradient)
                 weight.sub_(direction.reshape(weight.shape), alpha=group["lr"])

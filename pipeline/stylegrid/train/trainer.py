@@ -1,5 +1,6 @@
 """The training step, on one worker of any number. It knows nothing of Ray."""
 
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
 
@@ -7,16 +8,20 @@ import torch
 import torch.distributed as dist
 from PIL import Image
 from torch import Tensor
+from torch.nn.parallel import DistributedDataParallel
 
 from stylegrid.config.train import Recipe
 from stylegrid.errors import Stopped
 from stylegrid.models import files as models
 from stylegrid.models import networks
+from stylegrid.train.cascade_objective import CascadeObjective
 from stylegrid.train.data import Crops
 from stylegrid.train.inputs import TrainInputs
-from stylegrid.train.objective import Encoded, Objective
+from stylegrid.train.objective import Objective
+from stylegrid.train.perceptual import Encoded, PerceptualLoss
 from stylegrid.train.soap import Soap
-from styleops.layers import fold_upsampling, optimize_for_inference
+from stylegrid.train.vgg_objective import VggObjective
+from styleops.kernels.optimize import optimize_for_inference, optimize_for_training
 from styleops.pruning import fit_student
 
 POOL_BATCHES = 16
@@ -52,33 +57,40 @@ class Trainer:
         self.model = networks.StyleModel(inputs.card)
         if inputs.start:
             self._adopt(inputs.start)
-        self.model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        fold_upsampling(self.model)
-        self.model.requires_grad_()
+        optimize_for_training(self.model, device).requires_grad_()
         optimiser = Soap if recipe.optimiser == "soap" else torch.optim.Adam
         self.optimiser = optimiser(self.model.parameters(), lr=recipe.learning_rate)
 
-        teacher = (
-            optimize_for_inference(networks.StyleModel.of(inputs.teacher), device)
-            if inputs.teacher
-            else None
-        )
         mixed = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-        vgg = optimize_for_inference(networks.vgg(inputs.encoder), device)
-        self.objective = Objective(recipe, vgg, self.model, teacher, mixed)
+        vgg = optimize_for_inference(networks.vgg_of(inputs.vgg), device)
+        perceptual = PerceptualLoss(recipe, vgg, mixed)
+        self.objective: Objective
+        if recipe.standalone:
+            self.objective = CascadeObjective(self.model, perceptual)
+        else:
+            teacher = inputs.teacher and networks.StyleModel.of(inputs.teacher)
+            decoder = optimize_for_inference(teacher.decoder, device) if teacher else None
+            self.objective = VggObjective(self.model, perceptual, decoder)
 
+        sides = (recipe.size, recipe.crop)
         self.crops = [
-            Crops(members, recipe.size, recipe.crop, (recipe.seed, stream))
-            for stream, members in enumerate((inputs.contents, inputs.styles))
+            Crops(inputs.contents, *sides, (recipe.seed, 0)),
+            Crops(inputs.styles, *sides, (recipe.seed, 1), recipe.style_size, recipe.bold_styles),
         ]
         adopted = inputs.start and inputs.start.card.student == inputs.card.student
         if self.model.student and not adopted:
             fit_student(self.model.student, vgg, self._pruning_batches())
+        # A step leaves out the draft's head or the full one's.
+        self._terms: Callable[..., dict[str, Tensor]] = (
+            DistributedDataParallel(self.objective, find_unused_parameters=recipe.standalone)
+            if _shared()
+            else self.objective
+        )
         self._readers = ThreadPoolExecutor(4 if device.type == "cuda" else 1)
         self._reading = lru_cache(2 * (POOL_BATCHES + READ_AHEAD_BATCHES))(self._start_reading)
         self._encoded = lru_cache(4 * POOL_BATCHES if recipe.reuse > 1 else 0)(self._encode)
 
-    def _adopt(self, start: models.DecoderFile) -> None:
+    def _adopt(self, start: models.ModelFile) -> None:
         """Take every weight that fits: a relu4_1 decoder can start from a relu3_3 one's stages."""
         own = self.model.state_dict()
         weights = networks.tensors(start.weights)
@@ -100,44 +112,31 @@ class Trainer:
         for ahead in range(READ_AHEAD_BATCHES):
             self._reading(stream, batch + 1 + ahead)
         uint8 = networks.uint8_of([crop.result() for crop in crops]).to(self.device)
-        return self.objective.encode(networks.to_pixels(uint8), as_style=stream == 1)
+        return self.objective.perceptual.encode(networks.to_pixels(uint8), as_style=stream == 1)
 
     def advance(self) -> dict[str, float]:
         """Take one step and give its loss terms. A step that is not finite changes nothing."""
         recipe = self.recipe
         content, style = map(self._encoded, (0, 1), batches_of(self.step, recipe.reuse))
         method = recipe.method[(self.step + self.step // POOL_BATCHES) % len(recipe.method)]
-        terms = self.objective.terms(method, content, style, self.step)
-        shares = {name: values.sum() / recipe.batch for name, values in terms.items()}
+        terms = self._terms(method, content, style, recipe.seed * recipe.steps + self.step)
+        # Workers may hold unequal shares of the batch, and their gradients are averaged.
+        total = torch.stack([values.sum() for values in terms.values()]).sum()
         self.optimiser.zero_grad()
-        total = torch.stack(list(shares.values())).sum()
-        total.backward()
-        self._add_across_workers([total.detach(), *self._gradients()])
+        (total * self.world / recipe.batch).backward()
         norm = torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
 
         self.optimiser.param_groups[0]["lr"] = recipe.learning_rate * rate_share(recipe, self.step)
         self.step += 1
-        if not (norm + total).isfinite():
+        if not norm.isfinite():
             self.bad_steps += 1
             if self.bad_steps >= min(MAX_BAD_STEPS_IN_A_ROW, recipe.steps):
                 raise Stopped(f"The loss is not finite at step {self.step}. Lower learning_rate.")
             return {}
         self.bad_steps = 0
         self.optimiser.step()
-        return {"total": total.item(), **{name: x.mean().item() for name, x in terms.items()}}
-
-    def _gradients(self) -> list[Tensor]:
-        for weight in self.model.parameters():
-            if weight.grad is None:
-                weight.grad = torch.zeros_like(weight)
-        return [weight.grad for weight in self.model.parameters() if weight.grad is not None]
-
-    def _add_across_workers(self, values: list[Tensor]) -> None:
-        if _shared():
-            joined = torch.cat([value.flatten() for value in values])
-            dist.all_reduce(joined)
-            for value, total in zip(values, joined.split([v.numel() for v in values]), strict=True):
-                value.copy_(total.view(value.shape))
+        means = {name: values.mean().item() for name, values in terms.items()}
+        return {"total": sum(means.values()), **means}
 
     def skipped_images(self) -> dict[str, str]:
         """Each unreadable image that any worker has met, with the reason. All must call this."""

@@ -1,0 +1,15 @@
+#!/usr/bin/env -S stylegrid run
+# The first stage of weights/standalone.safetensors: from nothing, at a constant rate.
+kind: train
+content: ../../data/photos
+style: [../../data/paintings, ../../data/paintings_large]
+network: standalone
+style_size: 400
+steps: 5000
+batch: 4
+workers: 2
+reuse: 4
+learning_rate: 0.002
+schedule: constant
+held_out: 8
+output: ../../out/shipped/standalone_1

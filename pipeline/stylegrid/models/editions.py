@@ -1,0 +1,38 @@
+"""The shipped models and the default look. An edition never changes once it is released.
+
+A root keeps the edition that it was begun with, so replaced weights stay in the package.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from stylegrid.models import files
+
+
+class Edition(NamedTuple):
+    cwft: tuple[str, str]  # the files of the full model and of the draft
+    others: tuple[str, str]
+    components: int
+    axes: Mapping[str, float]  # the defaults of a grid, where they are not the neutral values
+
+    def model(self, method: str, draft: bool) -> str:
+        names = self.cwft if method == "cwft" else self.others
+        return str(files.WEIGHTS / f"{names[draft]}.safetensors")
+
+
+EDITIONS = {
+    1: Edition(("vgg/cwft", "vgg/cwft-draft"), ("vgg/projection", "vgg/projection-draft"), 256, {}),
+    2: Edition(("standalone",) * 2, ("standalone",) * 2, 64, {"abstraction": 0.7}),
+}
+ON_VGG, LATEST = 1, max(EDITIONS)
+
+
+def shipped(method: str = "cwft", draft: bool = False, edition: int = LATEST) -> str:
+    return EDITIONS[edition].model(method, draft)
+
+
+def with_digest(wanted: str) -> str | None:
+    """The shipped file that holds these weights."""
+    names = (name for one in reversed(EDITIONS.values()) for name in (*one.cwft, *one.others))
+    paths = (str(files.WEIGHTS / f"{name}.safetensors") for name in dict.fromkeys(names))
+    return next((path for path in paths if files.read_model(path).digest == wanted), None)

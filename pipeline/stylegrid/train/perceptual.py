@@ -1,0 +1,138 @@
+"""How far pictures are from their styles and contents, as a VGG sees them.
+
+The style term is a share of the content's own distance from the style. That puts every style loss
+and every layer on one scale, on which 1 means that nothing has moved.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from stylegrid.config.train import Recipe
+from styleops import losses
+from styleops.colour import lightness
+from styleops.statistics import widened
+from styleops.terms import ImageStats
+from styleops.vgg import Vgg
+
+Samples = dict[str, Tensor]
+
+BRUSH_LAYERS = ("relu1_2", "relu2_2", "relu3_3")
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Crops with all that can be known of them before they meet a partner."""
+
+    pixels: Tensor
+    features: Tensor  # at the transform's layer, before the ReLU
+    samples: Samples  # at the content layers
+    gaussians: dict[str, losses.Gaussian]  # at the style and brush layers
+    statistics: dict[str, ImageStats] = field(default_factory=dict)  # by method, once needed
+
+
+class PerceptualLoss:
+    def __init__(self, recipe: Recipe, vgg: Vgg, mixed: bool) -> None:
+        self.recipe, self.loss, self.layer = recipe, recipe.loss, recipe.transform_layer
+        self.vgg, self.mixed = vgg, mixed
+        self._brush_layers = {f"brush {name}": 1.0 for name in BRUSH_LAYERS}
+
+    def autocast(self, device: torch.device) -> torch.autocast:
+        # Gradients need bfloat16's range, and whitening needs float16's digits.
+        dtype = torch.bfloat16 if torch.is_grad_enabled() else torch.float16
+        return torch.autocast(device.type, dtype, enabled=self.mixed)
+
+    def _see(self, pixels: Tensor) -> tuple[Tensor, Samples]:
+        with self.autocast(pixels.device):
+            taps = self.vgg.taps(pixels, self.recipe.vgg_taps)
+            if self.loss.brush_weight:
+                grey = F.avg_pool2d(lightness(pixels), 2).expand(-1, 3, -1, -1)
+                brush = self.vgg.taps(grey, BRUSH_LAYERS).values()
+                taps |= zip(self._brush_layers, brush, strict=True)
+        samples = {name: widened(maps).relu().flatten(2) for name, maps in taps.items()}
+        return widened(taps[self.layer]), {"pixels": pixels.flatten(2), **samples}
+
+    @torch.no_grad()
+    def encode(self, pixels: Tensor, as_style: bool) -> Encoded:
+        features, samples = self._see(pixels)
+        kept = set() if as_style else {*self.loss.content_layers, self.layer}
+        styled = samples.keys() & {*self.loss.style_layers, *self._brush_layers}
+        return Encoded(
+            pixels,
+            features,
+            {name: samples[name] for name in samples.keys() & kept},
+            {name: losses.Gaussian(samples[name]) for name in styled},
+        )
+
+    def terms(
+        self, picture: Tensor, content: Encoded, style: Encoded, wanted: Tensor | None = None
+    ) -> dict[str, Tensor]:
+        """Each weighted term, as (B,) values. `wanted` are the transformed features."""
+        if not picture.isfinite().all():  # the decompositions below would raise
+            return {"style": picture.sum((1, 2, 3)) * torch.nan}
+        loss, clamped = self.loss, picture.clamp(0, 1)
+        terms = self._by_vgg(clamped, content, style, wanted) if loss.is_perceptual else {}
+        if loss.smoothness_weight:
+            terms["smoothness"] = loss.smoothness_weight * losses.roughness(clamped, content.pixels)
+        if loss.lattice_weight:
+            terms["lattice"] = loss.lattice_weight * losses.lattice(picture)
+        # Clamped pixels get no other gradient.
+        overshoot = (picture - clamped).abs().mean((1, 2, 3))
+        return terms | {"overshoot": loss.overshoot_weight * overshoot}
+
+    def _by_vgg(
+        self, picture: Tensor, content: Encoded, style: Encoded, wanted: Tensor | None
+    ) -> dict[str, Tensor]:
+        loss, seen = self.loss, self._see(picture)[1]
+        ours = seen[self.layer]
+        terms = {"content": loss.content_weight * self._content(seen, content)}
+        if loss.style != "reconstruction":
+            left = self._style(seen, content, style, loss.style_layers)
+            terms["style"] = loss.style_weight * left
+        if loss.brush_weight:
+            left = self._style(seen, content, style, self._brush_layers)
+            terms["brush"] = loss.brush_weight * left
+        if loss.transform_weight and wanted is not None:
+            apart = 1 - losses.correlation(ours, wanted.flatten(2))
+            terms["transform"] = loss.transform_weight * apart
+        if loss.kl_weight:
+            terms["kl"] = loss.kl_weight * losses.kl_divergence(ours, content.samples[self.layer])
+        return terms
+
+    def scores(self, pictures: Tensor, content: Encoded, style: Encoded) -> dict[str, float]:
+        """The style and content terms without their weights. Lower is better."""
+        if not self.loss.is_perceptual:
+            return {}
+        seen = self._see(pictures)[1]
+        return {
+            "style": self._style(seen, content, style, self.loss.style_layers).mean().item(),
+            "content": self._content(seen, content).mean().item(),
+        }
+
+    def _content(self, seen: Samples, content: Encoded) -> Tensor:
+        def distance(name: str) -> Tensor:
+            if self.loss.content == "distance":
+                return losses.relative_error(seen[name], content.samples[name])
+            return 1 - losses.correlation(seen[name], content.samples[name])
+
+        return _weighted_mean(distance, self.loss.content_layers)
+
+    def _style(
+        self, seen: Samples, content: Encoded, style: Encoded, layers: dict[str, float]
+    ) -> Tensor:
+        distance = losses.STYLE_LOSSES.get(self.loss.style, losses.wasserstein)
+
+        def share_left(name: str) -> Tensor:
+            target = style.gaussians[name]
+            start = distance(content.gaussians[name], target)
+            return distance(losses.Gaussian(seen[name]), target) / (start + 1e-3)
+
+        return _weighted_mean(share_left, layers).float()
+
+
+def _weighted_mean(value: Callable[[str], Tensor], weights: dict[str, float]) -> Tensor:
+    total = torch.stack([weight * value(name) for name, weight in weights.items()]).sum(0)
+    return total / sum(weights.values())

@@ -1,0 +1,37 @@
+"""What a decoder is given beside the features."""
+
+from typing import NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+
+from styleops.colour import affine
+
+
+class Guide(NamedTuple):
+    """One row for each picture. Images with a batch of one are shared by all."""
+
+    photo: Tensor  # (B, 3, H, W)
+    white: Tensor  # (B, 3, H, W), the pixels to paint over, whitened
+    colouring: Tensor  # (B, 3, 3), from whitened pixels to the style's colours
+    colour: Tensor  # (B, 3), the style's mean colour
+    style_mean: Tensor  # (B, C), the style's mean features
+    alpha: Tensor  # (B, 1, 1, 1)
+    abstraction: Tensor  # (B, 1)
+
+    def coloured(self, white: Tensor) -> Tensor:
+        """Whitened pixels in the style's colours, faded in over the photo by alpha."""
+        return self.photo.lerp(affine(self.colouring, self.colour, white), self.alpha)
+
+    def unchanged(self, pixels: Tensor) -> "Guide":
+        """A guide that shows these pixels in their own colours."""
+        identity = torch.eye(3, device=pixels.device)[None]
+        return self._replace(white=pixels, colouring=identity, colour=0 * identity[:, 0])
+
+
+class Decoder(Protocol):
+    def enter(self, features: Tensor) -> Tensor:
+        """The first layer. It is linear, so the points of a grid can share it."""
+
+    def finish(self, entered: Tensor, guide: Guide, draft: bool = False) -> Tensor:
+        """Unclamped (B, 3, H, W) pixels."""

@@ -1,0 +1,55 @@
+"""Puts the faster layers into a network."""
+
+import copy
+from typing import TypeGuard, TypeVar, cast
+
+import torch
+from torch import nn
+
+from styleops.kernels import cuda
+from styleops.kernels.products import WIDE_VECTORS
+from styleops.kernels.strips import StripVgg
+from styleops.kernels.upsampling import FoldedUpConv
+from styleops.kernels.winograd import WinogradConv
+from styleops.layers import Conv, UpConv
+from styleops.vgg import Vgg
+
+Network = TypeVar("Network", bound=nn.Module)
+
+# Below this many channels in and out, Winograd's transforms cost more than they save.
+WINOGRAD_CHANNELS = 180 if WIDE_VECTORS else 72
+
+
+def optimize_for_training(network: Network, device: torch.device) -> Network:
+    """Changes the network in place. Its parameters keep their names and their order."""
+    network.to(device).to(memory_format=torch.channels_last)
+    for name, layer in list(network.named_modules()):
+        if type(layer) is UpConv:
+            network.set_submodule(name, layer := FoldedUpConv(layer))
+        if isinstance(layer, Conv) and device.type == "cuda":
+            layer.pad = cuda.pad_channels_last
+            if not torch.version.hip:  # ROCm is also called "cuda", but has no cuDNN
+                layer.convolve = cuda.convolve_without_tf32
+    return network
+
+
+def optimize_for_inference(
+    network: Network, device: torch.device, dtype: torch.dtype = torch.float32
+) -> Network:
+    """A frozen copy that computes the same function faster. Gradients still reach its input."""
+    network = copy.deepcopy(network).requires_grad_(False).eval().to(dtype)
+    optimize_for_training(network, device)
+    if device.type != "cpu":
+        return network
+    for name, layer in list(network.named_modules()):
+        if dtype == torch.float32 and _suits_winograd(layer):
+            network.set_submodule(name, WinogradConv(layer))
+    return cast(Network, StripVgg(network)) if isinstance(network, Vgg) else network
+
+
+def _suits_winograd(layer: nn.Module) -> TypeGuard[Conv]:
+    return (
+        type(layer) is Conv
+        and layer.kernel_size == (3, 3)
+        and layer.in_channels * layer.out_channels >= WINOGRAD_CHANNELS**2
+    )

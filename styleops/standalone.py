@@ -1,0 +1,107 @@
+"""The shipped networks: a small encoder and its decoder, trained together. They need no VGG."""
+
+import torch
+from torch import Tensor, nn
+
+from styleops.colour import blurred, normalised
+from styleops.guide import Guide
+from styleops.layers import Conv, DownConv, Residual, ToPixels, UpConv
+
+STRIDE = 4
+# No output pixel depends on an input pixel further away than this.
+REACH = 120
+# Whitening amplifies weaker directions less, so that a smooth sky's banding draws no stripes.
+RIDGE = 0.1
+
+
+def _block(width: int, inner: int) -> Residual:
+    return Residual(nn.ReLU(), Conv(width, inner), nn.ReLU(inplace=True), Conv(inner, width))
+
+
+def _half_size_block(width: int, inner: int, depth: int) -> Residual:
+    """Sees twice as far as `_block`, and holds four times the weights for the same work."""
+    return Residual(
+        nn.AvgPool2d(2),
+        Conv(width, inner),
+        *(layer for _ in range(depth) for layer in (nn.ReLU(inplace=True), Conv(inner, inner))),
+        nn.ReLU(inplace=True),
+        Conv(inner, width, size=1),
+        nn.Upsample(scale_factor=2, mode="bilinear"),
+    )
+
+
+class Encoder(nn.Sequential):
+    """Pixels to features, which are taken before their ReLU."""
+
+    def __init__(self, width: int, channels: int) -> None:
+        super().__init__(
+            DownConv(3, width // 3, stride=2),
+            nn.ReLU(inplace=True),
+            DownConv(width // 3, width, stride=2),
+            nn.ReLU(inplace=True),
+            _half_size_block(width, channels, depth=1),
+            nn.ReLU(inplace=True),
+            Conv(width, channels),
+        )
+        _initialise(self)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return super().forward(normalised(pixels).contiguous(memory_format=torch.channels_last))
+
+
+class Decoder(nn.Module):
+    """Paints in whitened colours, which the guide then maps to the style's.
+
+    So a grey style gives a grey picture. A draft leaves after the trunk. The style and the
+    abstraction set a gain for each channel after each block.
+    """
+
+    def __init__(self, width: int, channels: int) -> None:
+        super().__init__()
+        half = width // 2
+        self.entry = Conv(channels, width, size=1, bias=False)
+        self.skip = Conv(3, width, size=STRIDE, stride=STRIDE)
+        self.trunk = _block(width, 2 * width // 3)
+        self.draft_head = nn.Sequential(nn.ReLU(inplace=True), ToPixels(width, STRIDE))
+        self.blocks = nn.ModuleList(
+            [_half_size_block(width, 2 * width, depth=3), _block(width, width)]
+        )
+        self.up = nn.Sequential(nn.ReLU(inplace=True), UpConv(width, half))
+        self.fine_skip = DownConv(3, half, stride=2)
+        self.head = nn.Sequential(
+            nn.ReLU(inplace=True), Conv(half, half), nn.ReLU(inplace=True), ToPixels(half, 2)
+        )
+        self.gains = nn.Sequential(
+            nn.Linear(channels + 9 + 3 + 1, 2 * channels),
+            nn.ReLU(),
+            nn.Linear(2 * channels, 4 * width),
+        )
+        _initialise(self)
+        for last in (self.draft_head[-1], self.head[-1], self.gains[-1]):
+            last.get_parameter("weight").data *= 0.1
+
+    def enter(self, features: Tensor) -> Tensor:
+        return self.entry(features.to(self.entry.weight.dtype))
+
+    def finish(self, entered: Tensor, guide: Guide, draft: bool = False) -> Tensor:
+        dtype = self.entry.weight.dtype
+        white = guide.white.to(dtype, memory_format=torch.channels_last)
+        style = (guide.style_mean, 4 * guide.colouring.flatten(1), guide.colour, guide.abstraction)
+        gains = (1 + self.gains(torch.cat(style, 1).to(dtype)))[..., None, None].chunk(4, 1)
+        maps = self.trunk((entered.to(dtype) + self.skip(white)) * gains[0]) * gains[1]
+        if draft:
+            paint = self.draft_head(maps)
+        else:
+            for block, gain in zip(self.blocks, gains[2:], strict=True):
+                maps = block(maps) * gain
+            paint = self.head(self.up(maps) + self.fine_skip(white))
+        return guide.coloured(blurred(guide.white) + paint)
+
+
+def _initialise(network: nn.Module) -> None:
+    for layer in network.modules():
+        if isinstance(layer, Conv):
+            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+    for block in network.modules():
+        if isinstance(block, Residual):
+            [layer for layer in block if isinstance(layer, Conv)][-1].weight.data *= 0.3
