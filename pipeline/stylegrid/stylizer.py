@@ -1,62 +1,80 @@
-"""Stylizing in this process, without Ray or files."""
+"""Stylizing in this process, without Ray or output files."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
+from stylegrid.choices import MethodName, Quality
 from stylegrid.config import load as specs
-from stylegrid.config.fields import locate
-from stylegrid.config.grid import Grid, Point
-from stylegrid.config.stylize import Quality, RenderConfig
+from stylegrid.config.axes import Point
+from stylegrid.config.checks import model_for, spans_for
+from stylegrid.config.grid import Defaults, Grid
+from stylegrid.config.stylize import RenderConfig
 from stylegrid.errors import BadInput, Refused
-from stylegrid.io import images
-from stylegrid.models import files as models
-from stylegrid.models import networks
-from stylegrid.plan.plan import decoder_for, spans_for
-from stylegrid.render import compositing
-from stylegrid.render.devices import Precision
+from stylegrid.io import images, readers
+from stylegrid.io.locations import located
+from stylegrid.models import files, networks
+from stylegrid.render import devices
+from stylegrid.render.compositing import Compositor
+from stylegrid.render.content import render_each
+from stylegrid.render.inputs import Loader, load_content
 from stylegrid.render.renderer import Renderer
-from stylegrid_manifests import storage
-from styleops.terms import ImageStats
+from stylegrid.render.styles import Style
 
-Source = Image.Image | str | os.PathLike[str]
-
-MAX_STYLES_KEPT = 2048
-
-
-def load_image(
-    source: Source, resize: images.Resize, max_pixels: int = compositing.MAX_CONTENT_PIXELS
-) -> Image.Image:
-    if isinstance(source, Image.Image):
-        try:
-            return images.framed(source, resize, max_pixels).image
-        except ValueError as error:
-            raise BadInput("image", str(error)) from None
-    uri = locate(os.fspath(source), os.getcwd())
-    return images.decode(uri, storage.read(uri), resize, max_pixels).image
-
-
-class Style:
-    """A style image, described once however often it is used. `Stylizer.style` makes one."""
-
-    def __init__(self, source: Source, renderer: Renderer, style_size: int | None) -> None:
-        self.source, self._renderer, self._size = source, renderer, style_size
-        self._statistics: dict[float, ImageStats] = {}
-
-    def stats(self, stroke: float = 1.0) -> ImageStats:
-        if stroke not in self._statistics:
-            resize = compositing.style_resize(self._size, stroke)
-            image = load_image(self.source, resize, compositing.MAX_STYLE_PIXELS)
-            self._statistics[stroke] = compositing.describe(self._renderer, image)
-        return self._statistics[stroke]
-
-
+Source = Image.Image | str | os.PathLike[str] | bytes | np.ndarray | Tensor
 Styles = Source | Style | Sequence[Source | Style]
+
+
+def loader_of(source: Source) -> Loader:
+    if isinstance(source, str | os.PathLike):
+        uri = located("image", os.fspath(source))
+        return Loader(uri, lambda *limits: images.decode(uri, readers.read(uri), *limits))
+    if isinstance(source, bytes):
+        return Loader("image", partial(images.decode, "image", source))
+    return Loader("image", partial(_picture_of, _as_image(source)))
+
+
+def load_image(source: Source, resize: images.Resize) -> Image.Image:
+    return load_content(loader_of(source), None, resize)[0].image
+
+
+def _picture_of(image: Image.Image, resize: images.Resize, max_pixels: int) -> images.Picture:
+    try:
+        return images.picture_of("image", image, resize, max_pixels)
+    except (ValueError, OSError) as error:
+        raise BadInput("image", str(error)) from None
+
+
+def _as_image(source: object) -> Image.Image:
+    if isinstance(source, Image.Image):
+        return source
+    if isinstance(source, np.ndarray) and source.ndim in (2, 3):
+        planes = torch.tensor(np.atleast_3d(source).transpose(2, 0, 1).copy())
+    elif isinstance(source, Tensor) and source.dim() in (2, 3):
+        planes = source.view(-1, *source.shape[-2:])
+    else:
+        planes = torch.empty(0)
+    if len(planes) not in (1, 3, 4):
+        raise Refused(
+            "An image is a path, a file's bytes, a PIL image, an (H, W, C) array or a (C, H, W) "
+            "tensor, with 1, 3 or 4 channels."
+        )
+    return Image.fromarray(_as_uint8(planes[None])[0].squeeze(2).cpu().numpy())
+
+
+def _as_uint8(pixels: Tensor) -> Tensor:
+    """(B, C, H, W) to (B, H, W, C)."""
+    if pixels.dtype == torch.uint8:
+        return pixels.permute(0, 2, 3, 1)
+    if not (pixels.is_floating_point() and ((pixels > -0.01) & (pixels < 1.01)).all()):
+        raise Refused("Pixels are bytes, or floats from 0 to 1. Stylize before you normalise.")
+    return networks.to_uint8(pixels.detach().float())
 
 
 class Stylizer:
@@ -64,47 +82,64 @@ class Stylizer:
 
     def __init__(
         self,
-        method: models.MethodName = "cwft",
+        method: MethodName = "cwft",
         *,
         quality: Quality = "full",
         bands: Mapping[str, Any] | None = None,
         style_size: int | None = None,
         model: str | os.PathLike[str] | None = None,
         encoder: str | os.PathLike[str] | None = None,
+        edition: int | str | None = None,
         device: torch.device | str | None = None,
     ) -> None:
-        files = {"model": model and os.fspath(model), "encoder": encoder and os.fspath(encoder)}
         settings = {
             "method": method,
             "quality": quality,
             "bands": bands,
             "style_size": style_size,
-            **files,
+            "model": model and os.fspath(model),
+            "encoder": encoder and os.fspath(encoder),
+            "edition": edition,
         }
         given = {name: value for name, value in settings.items() if value is not None}
         self.config = config = specs.validated(RenderConfig, given, os.getcwd(), "Stylizer")
-        decoder, place = decoder_for(config), torch.device(device or networks.default_device())
-        self.renderer = Renderer(
-            models.with_encoder(decoder, config.encoder),
-            method,
-            spans_for(config, decoder),
-            place,
-            Precision.fastest(quality, place),
-        )
+        file = model_for(config)
+        self._parts = (files.with_encoder(file, config.encoder), spans_for(config, file))
+        self.renderer = Renderer(self._parts[0], config, self._parts[1], devices.chosen(device))
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """The weights as they are in their files, since the optimised networks do not pickle."""
+        return self.config, self._parts, self.renderer.device
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.config, self._parts, device = state
+        self.renderer = Renderer(self._parts[0], self.config, self._parts[1], device)
 
     def style(self, source: Source) -> Style:
         """Keep the result to spare describing the style for every picture."""
-        return Style(source, self.renderer, self.config.style_size)
+        return Style(loader_of(source), self.renderer)
 
     def stylize(self, content: Source, style: Styles, **options: Any) -> Image.Image:
         """One picture. Takes the options of `sweep`, with one value for each axis."""
-        pictures = self.sweep(content, style, **options)
-        _, picture = next(pictures)
-        if next(pictures, None):
+        points, pictures = self._pictures(content, style, **options)
+        if len(points) > 1:
             raise Refused("stylize: takes one value for each axis. Use sweep for several.")
-        return picture
+        with self._without_autocast():
+            return next(pictures)
 
     def sweep(
+        self, content: Source, style: Styles, **options: Any
+    ) -> Iterator[tuple[dict[str, Any], Image.Image]]:
+        """Each point of a grid with its picture. A list of styles is a blend.
+
+        Takes the axes of a spec's grid, and `size`, `preview_size`, `mask` and `outside`.
+        """
+        points, pictures = self._pictures(content, style, **options)
+        # Picture by picture, because the caller's own code runs between them.
+        advance = self._without_autocast()(pictures.__next__)
+        return ((point.values(self.config.band_names), advance()) for point in points)
+
+    def _pictures(
         self,
         content: Source,
         style: Styles,
@@ -114,94 +149,70 @@ class Stylizer:
         mask: Source | None = None,
         outside: Source | Style | None = None,
         **grid: Any,
-    ) -> Iterator[tuple[dict[str, Any], Image.Image]]:
-        """Each point of a grid with its picture. A list of styles is a blend.
+    ) -> tuple[list[Point], Iterator[Image.Image]]:
+        if outside is not None and mask is None:
+            raise Refused("outside: needs a mask.")
+        if size is not None or preview_size is not None:
+            sizes = {"size": size, "preview_size": preview_size}
+            specs.validated(RenderConfig, sizes, "", "Stylizer")
+        styles = self._styles(style)
+        points = [_drawn(p) for p in self._points(grid, len(styles), self.config.default_axes)]
+        region = None if mask is None else loader_of(mask)
+        picture, shown = load_content(loader_of(content), region, images.Resize(size))
+        compositor = Compositor(self.renderer, picture.image, shown, preview_size)
+        other = None if outside is None else self._styles(outside)[0]
+        return points, compositor.paint(styles, points, other)
 
-        `grid` takes a spec's axes: alpha, beta, mix, keep_colour and stroke.
-        """
-        count, styles = self._described(style)
-        points, resize = self._points(grid, count), images.Resize(size)
-        image = load_image(content, resize)
-        region = compositing.mask_of(load_image(mask, resize)) if mask else None
-        if (region and not compositing.same_shape(region, image)) or (outside and not region):
-            raise Refused("mask: needs to be given, with the proportions of the content.")
-        compositor = compositing.Compositor(self.renderer, image, region, preview_size)
-        pictures = compositor.paint(
-            styles, points, self._described(outside)[1] if outside else None
-        )
-        # Picture by picture, because the caller's own code runs between them.
-        advance = self._without_autocast()(pictures.__next__)
-        return ((point.values(self.config.band_names), advance()) for point in points)
-
-    def batch(self, pixels: Tensor, style: Styles, **grid: Any) -> Tensor:
+    def batch(
+        self, pixels: Tensor, style: Styles, *, per_image: bool = False, **grid: Any
+    ) -> Tensor:
         """Stylize (B, 3, H, W) floats from 0 to 1, or bytes. The result is of the same kind.
 
-        An axis given as {"between": [low, high]} is drawn for each image, from torch's generator.
+        A list of styles is a blend, or with `per_image` one style for each image. An axis given as
+        {"between": [low, high]} is drawn for each image, from torch's generator.
         """
-        as_bytes = pixels.dtype == torch.uint8
-        if (
-            pixels.dim() != 4
-            or pixels.shape[1] != 3
-            or not (as_bytes or ((pixels > -0.01) & (pixels < 1.01)).all())
-        ):
-            raise Refused(
-                "batch: takes (B, 3, H, W) pixels from 0 to 1. Stylize before you normalise."
-            )
-        count, styles = self._described(style)
-        uint8 = (
-            pixels.permute(0, 2, 3, 1) if as_bytes else networks.to_uint8(pixels.detach().float())
-        ).cpu()
-        point, *others = self._points(grid, count, draw=False)
+        if pixels.dim() != 4 or pixels.shape[1] != 3:
+            raise Refused("batch: takes (B, 3, H, W) pixels.")
+        styles = self._styles(style)
+        if per_image and len(styles) != len(pixels):
+            raise Refused(f"batch: {len(pixels)} images need as many styles, not {len(styles)}.")
+        point, *others = self._points(grid, 1 if per_image else len(styles), {})
         if others:
             raise Refused("batch: takes one value for each axis. Use sweep for several.")
-        done: list[Tensor] = []
+        if not len(pixels):
+            return pixels.clone()
+        blends = [[one] for one in styles] if per_image else [styles] * len(pixels)
         with self._without_autocast():
-            for some in uint8.split(self.renderer.room(*uint8.shape[1:3])):
-                encoded, points = self.renderer.encode(some), [self._drawn(point) for _ in some]
-                done += self.renderer.render(encoded, styles(point.stroke), points)
-        result = torch.cat(done).to(pixels.device).permute(0, 3, 1, 2).contiguous()
-        return result if as_bytes else (result / 255).to(pixels.dtype)
+            points = [_drawn(point) for _ in blends]
+            batches = list(render_each(self.renderer, _as_uint8(pixels), blends, points))
+        result = torch.cat([batch.checked() for batch in batches]).to(pixels.device)
+        if pixels.dtype == torch.uint8:
+            return result.permute(0, 3, 1, 2).contiguous()
+        return networks.to_pixels(result).to(pixels.dtype)
 
     def _without_autocast(self) -> torch.autocast:
         """A training loop's autocast would halve the precision of the encoder."""
         return torch.autocast(self.renderer.device.type, enabled=False)
 
-    def _described(self, style: Styles) -> tuple[int, compositing.Styles]:
-        listed = style if isinstance(style, Sequence) and not isinstance(style, str) else [style]
-        styles = [one if isinstance(one, Style) else self.style(one) for one in listed]
-        return len(styles), lambda stroke: [one.stats(stroke) for one in styles]
+    def _styles(self, style: Styles) -> list[Style]:
+        is_list = isinstance(style, Sequence) and not isinstance(style, str | bytes)
+        listed: Any = style if is_list else [style]
+        if not listed:
+            raise Refused("style: the list is empty. Name at least one.")
+        return [self._own(one) if isinstance(one, Style) else self.style(one) for one in listed]
 
-    def _points(self, axes: Mapping[str, Any], styles: int, draw: bool = True) -> list[Point]:
+    def _own(self, style: Style) -> Style:
+        """Another model's description of a style would be wrong for this one."""
+        return style if style.renderer is self.renderer else Style(style.source, self.renderer)
+
+    def _points(self, axes: Mapping[str, Any], styles: int, defaults: Defaults) -> list[Point]:
         grid = specs.validated(Grid, axes, "", "Stylizer")
         try:
             self.config.check(grid, styles)
         except ValueError as error:
             raise Refused(f"{error}.") from None
-        points = list(grid.points(self.config.band_names, styles))
-        return [self._drawn(point) for point in points] if draw else points
-
-    def _drawn(self, point: Point) -> Point:
-        return point.drawn(lambda _: torch.rand(()).item(), self.config.band_names)
+        return list(grid.points(self.config.band_names, styles, defaults))
 
 
-class RandomStyle:
-    """An augmentation for (B, 3, H, W) batches: each image gets a random style with chance `p`.
-
-    It draws from torch's generator, so `torch.manual_seed` repeats it.
-    """
-
-    def __init__(
-        self, stylizer: Stylizer, styles: Sequence[Source], p: float = 0.5, **grid: Any
-    ) -> None:
-        self.stylizer, self.p, self.grid = stylizer, p, grid
-        self.styles = list(styles)
-        self._style = lru_cache(MAX_STYLES_KEPT)(lambda index: stylizer.style(self.styles[index]))
-
-    def __call__(self, pixels: Tensor) -> Tensor:
-        picks = torch.randint(len(self.styles), (len(pixels),))
-        picks[torch.rand(len(pixels)) >= self.p] = -1
-        result = pixels.clone()
-        for index in picks[picks >= 0].unique().tolist():
-            chosen = picks == index
-            result[chosen] = self.stylizer.batch(pixels[chosen], self._style(index), **self.grid)
-        return result
+def _drawn(point: Point) -> Point:
+    return point.drawn(lambda name: torch.rand(()).item()) if point.is_drawn else point

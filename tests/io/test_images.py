@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageCms, ImageOps
 
 from stylegrid.errors import BadInput
-from stylegrid.io import images
+from stylegrid.io import encoding, images
 from stylegrid.io.images import Resize
 from tests.helpers import distance, file_of, photo
 
@@ -63,7 +63,7 @@ def test_a_turned_file_loads_upright_and_is_saved_as_it_was_stored(kind, orienta
     picture = decoded(data)
     assert distance(picture.image, ImageOps.exif_transpose(Image.open(io.BytesIO(data)))) == 0
     assert (picture.orientation, picture.stored_size) == (orientation, CLEAN.size)
-    again = decoded(images.encode(picture, kind, 100, "recipe"))
+    again = decoded(encoding.encode(picture, kind, 100, "recipe"))
     assert again.orientation == orientation
     assert distance(again.image, picture.image) < 4
 
@@ -71,7 +71,7 @@ def test_a_turned_file_loads_upright_and_is_saved_as_it_was_stored(kind, orienta
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF"])
 def test_a_description_travels_in_the_file(kind):
     assert (
-        images.description_of(images.encode(images.Picture(CLEAN), kind, 90, '{"a": 1}'))
+        encoding.description_of(encoding.encode(images.Picture(CLEAN), kind, 90, '{"a": 1}'))
         == '{"a": 1}'
     )
 
@@ -104,4 +104,4 @@ def test_a_200_megapixel_painting_loads_small():
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
 def test_encoding_through_a_file_as_beside_a_gpu_gives_the_same_bytes(kind):
     arguments = (images.Picture(photo()), kind, 90, "a description")
-    assert images.encode(*arguments, tempfile.TemporaryFile) == images.encode(*arguments)
+    assert encoding.encode(*arguments, tempfile.TemporaryFile) == encoding.encode(*arguments)

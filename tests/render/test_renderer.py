@@ -1,36 +1,49 @@
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 
 from stylegrid import Stylizer
 from stylegrid.bench.plain import Plain
+from stylegrid.errors import Refused
+from stylegrid.models import editions, networks
 from stylegrid.models import files as models
-from stylegrid.models import networks
 from stylegrid.render import renderer
 from stylegrid.render.devices import Budget, Precision
-from stylegrid.report.evaluation import psnr
-from tests.helpers import distance, painting, photo, worst
+from stylegrid.render.inputs import inside_border
+from stylegrid.report.pictures import psnr
+from tests.helpers import distance, file_of, painting, photo, worst
 
 METHODS = ["cwft", "projection", "adain"]
 PHOTO, PAINTING = photo(0, (128, 96)), painting(0, (96, 96))
 
 
-@pytest.fixture(scope="module", params=METHODS)
+class SinglePass(Stylizer):
+    def _points(self, axes, styles, defaults):
+        return super()._points(axes, styles, {})
+
+
+@pytest.fixture(scope="module", params=[*METHODS, "cwft on the VGG"])
 def each(request):
-    return Stylizer(request.param, quality="exact", device="cpu")
+    method, *on_vgg = request.param.split()
+    return SinglePass(method, quality="exact", device="cpu", edition=1 if on_vgg else None)
+
+
+@pytest.fixture(scope="module")
+def stylizer():
+    return SinglePass(quality="exact", style_size=96)
 
 
 def plain_for(method):
     return Plain(
-        models.with_encoder(models.read_decoder(models.shipped(method))),
+        models.with_encoder(models.read_model(editions.shipped(method, edition=1))),
         method,
         torch.device("cpu"),
     )
 
 
-def test_the_tuned_grid_gives_the_plain_loops_pictures(stylizer):
-    plain = plain_for("cwft")
+def test_a_grid_gives_the_plain_loops_pictures():
+    plain, stylizer = plain_for("cwft"), Stylizer(quality="exact", edition=1)
     pictures = list(
         stylizer.sweep(PHOTO, PAINTING, alpha=[0.5, 1], beta={"upper": [0.3, 1], "lower": [0, 1]})
     )
@@ -42,7 +55,7 @@ def test_the_tuned_grid_gives_the_plain_loops_pictures(stylizer):
 
 @pytest.mark.parametrize("method", ["projection", "adain"])
 def test_the_other_methods_give_the_plain_loops_pictures(method):
-    picture = Stylizer(method, quality="exact").stylize(PHOTO, PAINTING, alpha=0.8)
+    picture = Stylizer(method, quality="exact", edition=1).stylize(PHOTO, PAINTING, alpha=0.8)
     assert psnr(picture, plain_for(method)(PHOTO, PAINTING, 0.8)) > 45
 
 
@@ -70,13 +83,16 @@ def test_a_blend_at_either_end_is_that_style_alone(each):
 
 
 def test_components_in_no_band_stay_at_full_strength(stylizer):
-    partial = Stylizer(quality="exact", bands={"middle": [4, 20]})
-    assert worst(partial.stylize(PHOTO, PAINTING), stylizer.stylize(PHOTO, PAINTING)) <= 1
+    partial = SinglePass(quality="exact", bands={"middle": [4, 20]})
+    whole = SinglePass(quality="exact", bands={"a": [0, 4], "middle": [4, 20], "z": [20, 64]})
+    picture = partial.stylize(PHOTO, PAINTING, beta={"middle": 0.2})
+    assert worst(picture, whole.stylize(PHOTO, PAINTING, beta={"middle": 0.2})) <= 1
+    assert distance(picture, stylizer.stylize(PHOTO, PAINTING)) > 2
 
 
 @pytest.mark.parametrize("kept_bytes", [0, 2**30])
 def test_tiles_leave_no_seams(each, monkeypatch, kept_bytes):
-    monkeypatch.setattr(renderer, "MAX_SAMPLE_VALUES", 2**19)
+    monkeypatch.setattr(renderer, "MAX_SAMPLE_VALUES", 2**18)
     monkeypatch.setattr(renderer, "MAX_KEPT_FEATURE_BYTES", kept_bytes)
     content, style = photo(0, (301, 283)), each.style(PAINTING)
     whole = each.stylize(content, style)
@@ -120,19 +136,22 @@ def hard_contents():
     return [photo(0, (64, 64)), sky, logo]
 
 
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.int8, None], ids=str)
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, None], ids=str)
 def test_each_faster_arithmetic_stays_within_40_db(each, monkeypatch, dtype):
     """With no dtype, it is the default on this machine's best device."""
     if dtype:
         monkeypatch.setattr(Precision, "fastest", lambda *_: Precision(torch.float32, dtype))
-    fast, style = Stylizer(each.config.method, device=dtype and "cpu"), painting(0, (48, 48))
+    fast, style = (
+        SinglePass(each.config.method, device=dtype and "cpu", edition=each.config.edition),
+        painting(0, (48, 48)),
+    )
     for content in hard_contents():
         assert psnr(fast.stylize(content, style), each.stylize(content, style)) > 40
 
 
 @pytest.mark.parametrize(
     ("features", "expected"),
-    [({"avx512_vnni", "avx512_bf16"}, "bfloat16"), ({"avx_vnni"}, "int8"), ({"avx2"}, "float32")],
+    [({"avx512_vnni", "avx512_bf16"}, "bfloat16"), ({"avx2"}, "float32")],
 )
 def test_a_cpu_gets_the_arithmetic_that_it_has_instructions_for(monkeypatch, features, expected):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: dict.fromkeys(features, True))
@@ -146,7 +165,7 @@ def test_each_full_picture_is_nearest_to_its_own_draft(method):
     grid = {"alpha": [0.6, 1], **({"beta": {"upper": [0.5, 1]}} if method == "cwft" else {})}
     drafts, fulls = (
         [picture for style in styles for _, picture in stylizer.sweep(content, style, **grid)]
-        for stylizer in (Stylizer(method, quality=quality) for quality in ("draft", "exact"))
+        for stylizer in (SinglePass(method, quality=quality) for quality in ("draft", "exact"))
     )
     for draft, full in zip(drafts, fulls, strict=True):
         assert distance(draft, full) < distance(content, full)
@@ -202,10 +221,68 @@ def test_a_large_picture_can_look_like_its_preview(stylizer):
     assert distance(matched, preview) < distance(unmatched, preview) / 3
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.int8], ids=str)
-def test_a_picture_that_is_not_finite_is_never_given_out(monkeypatch, dtype):
-    monkeypatch.setattr(Precision, "fastest", lambda *_: Precision(torch.float32, dtype))
+@pytest.mark.parametrize("abstraction", [0, 1])
+def test_a_picture_that_is_not_finite_is_never_given_out(abstraction):
     broken = Stylizer(device="cpu")
-    broken.renderer.decoder.entry_bias.fill_(float("nan"))
+    broken.renderer.decoder.entry.weight.fill_(float("nan"))
     with pytest.raises(FloatingPointError):
-        broken.stylize(PHOTO, PAINTING)
+        broken.stylize(PHOTO, PAINTING, abstraction=abstraction)
+
+
+@pytest.mark.parametrize("colour", ["black", "red", (12, 200, 7), "white"], ids=str)
+@pytest.mark.parametrize("side", [96, 224, 256])
+def test_a_flat_colour_is_a_content_and_a_style_like_any_other(each, colour, side):
+    flat = Image.new("RGB", (side, side), colour)
+    sample = torch.ones(1, each.renderer.card.channels, side) * torch.rand(1, 1, 1)
+    assert each.renderer.method.describe(sample) is not None
+    if each.renderer.card.standalone:
+        assert each.stylize(flat, PAINTING).size == flat.size
+        assert distance(each.stylize(PHOTO, flat), flat.resize(PHOTO.size)) < 8
+
+
+@pytest.mark.parametrize("abstraction", [0, 0.7])
+@pytest.mark.parametrize(
+    ("colour", "bars"), [("white", (24, 16, 24, 16)), ("black", (0, 20, 0, 20))]
+)
+def test_a_border_stays_and_the_photo_in_it_looks_as_it_does_alone(
+    stylizer, colour, bars, abstraction
+):
+    framed = ImageOps.expand(PHOTO, bars, colour)
+    alone = stylizer.stylize(PHOTO, PAINTING, abstraction=abstraction)
+    picture = stylizer.stylize(framed, PAINTING, abstraction=abstraction)
+    assert worst(picture, ImageOps.expand(alone, bars, colour)) == 0
+
+
+def test_a_plain_sky_is_no_border():
+    skyline = photo(3, (128, 96))
+    skyline.paste("white", (0, 0, 128, 30))
+    assert inside_border(skyline) is None
+
+
+def test_a_smooth_sky_gets_no_stripes(stylizer):
+    ramp = np.linspace((90, 140, 210), (120, 170, 230), 192).round().astype(np.uint8)
+    sky = Image.fromarray(ramp[:, None].repeat(96, 1))
+    lightness = np.asarray(stylizer.stylize(sky, PAINTING).convert("L"), float).mean(1)
+    # A ramp that has stripes goes back on itself.
+    assert np.abs(np.diff(lightness)).sum() < 2 * np.ptp(lightness)
+
+
+def test_images_may_be_bytes_arrays_and_tensors_but_styles_may_not_be_none(stylizer):
+    array, expected = np.array(PHOTO), stylizer.stylize(PHOTO, PAINTING)
+    tensor = torch.from_numpy(array).permute(2, 0, 1)
+    for source in (file_of(PHOTO), array, array / 255, tensor, tensor / 255):
+        assert stylizer.stylize(source, file_of(PAINTING)) == expected
+    for content, style in ((PHOTO, []), (array[None], PAINTING), (array * 2.0, PAINTING)):
+        with pytest.raises(Refused):
+            stylizer.stylize(content, style)
+
+
+def test_a_batch_may_give_each_image_its_own_style(stylizer):
+    styles, pixels = [painting(0), painting(1)], networks.uint8_of([PHOTO] * 2).permute(0, 3, 1, 2)
+    for style, uint8 in zip(styles, stylizer.batch(pixels, styles, per_image=True), strict=True):
+        assert worst(uint8.permute(1, 2, 0).numpy(), stylizer.stylize(PHOTO, style)) <= 1
+
+
+def test_a_device_that_is_not_supported_is_refused():
+    with pytest.raises(Refused, match="cpu or cuda"):
+        Stylizer(device="mps")

@@ -1,7 +1,5 @@
 """Field types that stylizing and training specs share."""
 
-import os
-import posixpath
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -16,30 +14,19 @@ from pydantic import (
     ValidationInfo,
 )
 
+from stylegrid.io.locations import locate, writable
+
 
 class Section(BaseModel):
     """A mapping in a spec."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+        extra="forbid",
+        frozen=True,
+        serialize_by_alias=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
     )
-
-
-def locate(text: str, folder: str) -> str:
-    """An absolute path or s3:// URI. Relative paths start at `folder`."""
-    if "\0" in text:
-        raise ValueError("a path cannot hold a NUL character")
-    scheme, marked, rest = text.removeprefix("file://").partition("://")
-    if not marked:
-        path = os.path.expanduser(scheme)
-        if folder.startswith("s3://") and not os.path.isabs(path):
-            return "s3://" + posixpath.normpath(f"{folder.removeprefix('s3://')}/{path}")
-        return os.path.abspath(os.path.join(folder, path))
-    if scheme != "s3":
-        raise ValueError("only paths and s3:// URIs can be used")
-    if ":" in rest.partition("/")[0] or "X-Amz-" in rest:
-        raise ValueError("write s3://bucket/key, and keep credentials in the AWS_ variables")
-    return f"s3://{rest.rstrip('/')}"
 
 
 def _located(text: str, info: ValidationInfo) -> str:
@@ -67,3 +54,4 @@ Location = Annotated[str, Field(min_length=1), AfterValidator(_located)]
 Locations = Annotated[tuple[Location, ...], one_or_more(str)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
+OutputLocation = Annotated[Location, AfterValidator(writable)]

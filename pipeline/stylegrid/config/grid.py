@@ -1,62 +1,21 @@
-"""The `grid` and `bands` of a spec, and the points that they span."""
+"""The `grid` of a spec, and the points that it spans."""
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, create_model, model_validator
 
+from stylegrid.config.axes import AXES, MEAN, NEUTRAL, Draw, Point
 from stylegrid.config.fields import Section, Share, either, one_or_more
 from stylegrid.errors import Refused
 
+# The values of the axes that a grid leaves out, where they are not the neutral ones.
+Defaults = Mapping[str, float]
+
 MAX_POINTS = 100_000
 MAX_PICTURES = 20_000_000
-MEAN = "mean"
-ONLY_BAND = "all"  # of a method that has no components
-
-
-class Between(Section):
-    """A value drawn anew for each content, from the seed and the content's name."""
-
-    between: tuple[Share, Share]
-
-
-class BandRange(Section):
-    """Style components from one edge up to another, the largest first. Give one of the three."""
-
-    components: tuple[Annotated[int, Field(ge=0)], Annotated[int, Field(ge=0)]] | None = None
-    """By number, from 0. A bare list means this."""
-    count: tuple[Share, Share] | None = None
-    """By share of their number."""
-    variance: tuple[Share, Share] | None = None
-    """By share of the style's variance."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_list(cls, value: Any) -> Any:
-        return {"components": value} if isinstance(value, list | tuple) else value
-
-    @model_validator(mode="after")
-    def _is_one_range(self) -> Self:
-        given = [edges for edges in (self.components, self.count, self.variance) if edges]
-        if len(given) != 1 or given[0][0] >= given[0][1]:
-            raise ValueError("give one rising range, like [0, 16] or {variance: [0, 0.5]}")
-        return self
-
-    def span(self, channels: int) -> "Span":
-        if self.components:
-            return Span(self.components[0] / channels, self.components[1] / channels, False)
-        start, stop = self.variance or self.count or (0, 1)
-        return Span(start, stop, self.variance is not None)
-
-
-class Span(NamedTuple):
-    """A band in the terms of `styleops.cwft.Band`."""
-
-    start: float
-    stop: float
-    by_variance: bool
 
 
 def _vectors(value: Any) -> Any:
@@ -65,50 +24,72 @@ def _vectors(value: Any) -> Any:
 
 
 def _is_drawn(value: Any) -> bool:
-    return isinstance(value, Between) or (isinstance(value, dict) and "between" in value)
+    return isinstance(value, Section) or (isinstance(value, dict) and "between" in value)
 
 
-Shares = Annotated[tuple[Share, ...], one_or_more(Share), Field(min_length=1)]
-Stroke = Annotated[float, Field(ge=0.125, le=4)]
-Weights = tuple[Annotated[float, Field(ge=0)], ...]
-Mixes = Annotated[
-    tuple[Weights, ...],
-    BeforeValidator(_vectors, json_schema_input_type=Weights | list[Weights]),
-    Field(min_length=1),
-]
+def _values_of(name: str, number: Any, drawable: bool = True) -> Any:
+    """The type of a key that takes a number, a list of them, or a range to draw from."""
+    listed = Annotated[tuple[number, ...], one_or_more(number), Field(min_length=1)]
+    between = create_model(
+        f"Drawn{name.title().replace('_', '')}",
+        __base__=Section,
+        __doc__="A value drawn anew for each content, from the seed and the content's name.",
+        between=(tuple[number, number], ...),
+    )
+    return either(listed, between, lambda v: isinstance(v, dict | Section)) if drawable else listed
+
+
+def _key_of(name: str) -> Any:
+    low, high, description, drawable = AXES[name]
+    number = Annotated[type(NEUTRAL[name]), Field(ge=low, le=high)]  # type: ignore[valid-type]
+    return _values_of(name, number, drawable), Field((), description=description)
+
+
 if TYPE_CHECKING:
-    Axis = Shares | Between
-    Betas = Axis | dict[str, Axis]
-    MixesByBand = Mixes | dict[str, Mixes]
+    Betas = Any
+    MixesByBand = Any
+    ScalarAxes = Section
 else:
-    Axis = either(Shares, Between, lambda value: isinstance(value, dict | Between))
-    Betas = either(Axis, dict[str, Axis], lambda v: isinstance(v, dict) and not _is_drawn(v))
+    Weights = tuple[Annotated[float, Field(ge=0)], ...]
+    Mixes = Annotated[
+        tuple[Weights, ...],
+        BeforeValidator(_vectors, json_schema_input_type=Weights | list[Weights]),
+        Field(min_length=1),
+    ]
+    Beta = _values_of("beta", Share)
+    Betas = either(Beta, dict[str, Beta], lambda v: isinstance(v, dict) and not _is_drawn(v))
     MixesByBand = either(Mixes, dict[str, Mixes], lambda value: isinstance(value, dict))
+    ScalarAxes = create_model("Axes", __base__=Section, **{name: _key_of(name) for name in AXES})
 
 
-class Grid(Section):
+class Grid(ScalarAxes):
     """Every value of each axis meets every value of the others."""
 
-    alpha: Axis = (1.0,)
-    """From the content (0) to full stylization (1)."""
     beta: Betas = {}
     """The strength of each band and of the `mean`, or one strength for all bands."""
     mix: MixesByBand = {}
     """A blend's weights, one per style: for each band and the `mean`, or for all alike."""
-    keep_colour: Shares = (0.0,)
-    """1 keeps the content's colours."""
-    stroke: Annotated[tuple[Stroke, ...], one_or_more(Stroke), Field(min_length=1)] = (1.0,)
-    """The style's scale. Larger gives larger strokes."""
 
-    def _axes(self) -> list[Sequence[Any]]:
-        betas = self.beta.values() if isinstance(self.beta, dict) else [self.beta]
-        mixes = self.mix.values() if isinstance(self.mix, dict) else [self.mix]
-        axes = [self.stroke, self.alpha, self.keep_colour, *betas, *mixes]
-        return [[axis] if isinstance(axis, Between) else list(dict.fromkeys(axis)) for axis in axes]
+    def _axes(self, bands: Sequence[str], defaults: Defaults) -> dict[str, list[Any]]:
+        """The values of each axis. Those that change a style's description come first."""
+        names = sorted(AXES, key=lambda name: name in ("alpha", "keep_colour"))
+        given: dict[str, Any] = {
+            name: getattr(self, name) or [defaults.get(name, NEUTRAL[name])] for name in names
+        }
+        for kind, axes in (("beta", self.beta), ("mix", self.mix)):
+            by_band = axes if isinstance(axes, dict) else {"": axes}
+            given |= {f"{kind} {band}": values for band, values in by_band.items()}
+        return {
+            # One range for all bands is drawn once, under the name of the first.
+            name: [Draw(f"beta {bands[0]}" if name == "beta " else name, *values.between)]
+            if _is_drawn(values)
+            else list(dict.fromkeys(values))
+            for name, values in given.items()
+        }
 
     @property
     def size(self) -> int:
-        return math.prod(map(len, self._axes()))
+        return math.prod(map(len, self._axes([""], {}).values()))
 
     @model_validator(mode="after")
     def _is_within_limit(self) -> Self:
@@ -116,92 +97,32 @@ class Grid(Section):
             raise ValueError(f"{self.size:,} points are over the limit of {MAX_POINTS:,}")
         return self
 
-    def points(self, bands: Sequence[str], styles: int) -> Iterator["Point"]:
-        """A point may hold a `Between` in place of a number, until it is `drawn`."""
-        names = (MEAN, *bands)
-        for stroke, alpha, keep_colour, *rest in itertools.product(*self._axes()):
-            values = iter(rest)
-            beta = _by_name(self.beta, values, bands)
-            mix = _by_name(self.mix, values, names)
+    def points(self, bands: Sequence[str], styles: int, defaults: Defaults) -> Iterator[Point]:
+        """A point may hold a `Draw` in place of a number, until it is `drawn`."""
+        axes, names = self._axes(bands, defaults), (MEAN, *bands)
+        for values in itertools.product(*axes.values()):
+            at = dict(zip(axes, values, strict=True))
+            beta = (at.get(f"beta {band}", at.get("beta ", 1.0)) for band in bands)
+            mix = {name: at.get(f"mix {name}", at.get("mix ")) for name in names}
             yield Point(
-                alpha,
-                tuple(beta.get(name, 1.0) for name in names),
-                _shares_by_style(mix, bands, styles),
-                keep_colour,
-                stroke,
+                beta=(at.get(f"beta {MEAN}", 1.0), *beta),
+                mix=_shares_by_style(mix, bands, styles),
+                **{name: at[name] for name in AXES},
             )
 
 
-def _by_name(axes: Any, values: Iterator[Any], everything: Sequence[str]) -> dict[str, Any]:
-    if isinstance(axes, dict):
-        return {name: next(values) for name in axes}
-    return dict.fromkeys(everything, next(values))
-
-
 def _shares_by_style(
-    mix: Mapping[str, Weights], bands: Sequence[str], styles: int
+    mix: Mapping[str, Any], bands: Sequence[str], styles: int
 ) -> tuple[tuple[float, ...], ...]:
     if styles == 1:
         return ((1.0,) * (len(bands) + 1),)
-    columns = [_normalised(mix.get(band, (1,) * styles)) for band in bands]
-    mean = _normalised(mix.get(MEAN) or [sum(row) for row in zip(*columns, strict=True)])
+    columns = [_normalised(mix[band] or (1,) * styles) for band in bands]
+    mean = _normalised(mix[MEAN] or [sum(row) for row in zip(*columns, strict=True)])
     return tuple(zip(mean, *columns, strict=True))
 
 
 def _normalised(weights: Sequence[float]) -> list[float]:
     return [round(weight / sum(weights), 9) for weight in weights]
-
-
-class Point(NamedTuple):
-    alpha: float
-    beta: tuple[float, ...]  # for the mean, then for each band
-    mix: tuple[tuple[float, ...], ...]  # for each style, in the order of `beta`
-    keep_colour: float
-    stroke: float
-
-    @property
-    def is_drawn(self) -> bool:
-        return any(isinstance(value, Between) for value in (self.alpha, *self.beta))
-
-    def drawn(self, chance: Callable[[str], float], bands: Sequence[str]) -> "Point":
-        """`chance` gives a number from 0 to 1 for an axis's name."""
-        # One range given for all bands is one object, and is drawn once.
-        shared: dict[int, float] = {}
-
-        def value(axis: Any, name: str) -> float:
-            if not isinstance(axis, Between):
-                return axis
-            low, high = axis.between
-            return shared.setdefault(id(axis), round(low + (high - low) * chance(name), 4))
-
-        betas = (
-            value(b, f"beta {name}") for b, name in zip(self.beta, (MEAN, *bands), strict=True)
-        )
-        return self._replace(alpha=value(self.alpha, "alpha"), beta=tuple(betas))
-
-    def values(self, bands: Sequence[str]) -> dict[str, Any]:
-        """As the manifest has them."""
-        names, shares = (MEAN, *bands), zip(*self.mix, strict=True)
-        return {
-            "alpha": self.alpha,
-            "beta": dict(zip(names, self.beta, strict=True)) if ONLY_BAND not in bands else {},
-            "mix": dict(zip(names, shares, strict=True)) if len(self.mix) > 1 else {},
-            "keep_colour": self.keep_colour,
-            "stroke": self.stroke,
-        }
-
-    def labels(self, bands: Sequence[str]) -> dict[str, str]:
-        """Each axis's name and this point's value on it, as people read them."""
-        values = self.values(bands)
-        labels = {"alpha": _short(self.alpha)}
-        labels |= {f"beta {name}": _short(beta) for name, beta in values["beta"].items()}
-        for name, shares in values["mix"].items():
-            labels[f"mix {name}"] = ":".join(f"{share:.3g}" for share in shares)
-        return labels | {"keep_colour": _short(self.keep_colour), "stroke": _short(self.stroke)}
-
-
-def _short(value: Any) -> str:
-    return "drawn" if isinstance(value, Between) else f"{value:g}"
 
 
 class Sweep(NamedTuple):
@@ -212,8 +133,14 @@ class Sweep(NamedTuple):
     drawn: bool
 
     @classmethod
-    def of(cls, grids: Sequence[Grid], bands: Sequence[str], styles: int) -> "Sweep":
-        points = list(dict.fromkeys(p for grid in grids for p in grid.points(bands, styles)))
+    def of(
+        cls, grids: Sequence[Grid], bands: Sequence[str], styles: int, defaults: Defaults
+    ) -> "Sweep":
+        spanned = (point for grid in grids for point in grid.points(bands, styles, defaults))
+        points = list(dict.fromkeys(spanned))
+        # Points that share a painting stand together, so that they reach one worker.
+        order = {key: n for n, key in enumerate(dict.fromkeys(p.painting for p in points))}
+        points.sort(key=lambda point: order[point.painting] if point.abstraction else -1)
         axes = [point.labels(bands) for point in points]
         varied = [name for name in axes[0] if any(axis[name] != axes[0][name] for axis in axes)]
         labels = [",".join(f"{name}={axis[name]}" for name in varied) for axis in axes]

@@ -4,25 +4,22 @@ import difflib
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-import yaml
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
+from stylegrid.config.document import Document, Place
 from stylegrid.config.fields import Section
 from stylegrid.config.stylize import Again, Spec
 from stylegrid.config.train import Recipe
 from stylegrid.errors import Refused
-from stylegrid.io.sources import located
+from stylegrid.io.locations import located
 from stylegrid_manifests import storage
 
 AnySpec = Spec | Recipe | Again
 Checked = TypeVar("Checked", bound=Section)
-Place = tuple[str | int, ...]
 
 KINDS: dict[str, type[AnySpec]] = {"stylize": Spec, "train": Recipe, "again": Again}
 MAX_BYTES = 2 * 2**20
-MAX_VALUES = 500_000
-MAX_DEPTH = 12
 
 
 def load(path: str, overrides: Mapping[str, Any] | None = None) -> AnySpec:
@@ -33,7 +30,7 @@ def load(path: str, overrides: Mapping[str, Any] | None = None) -> AnySpec:
         raise Refused(f"{path} is not a file. Name a YAML spec, like jobs/stylize_grid.yaml.")
     if file.size > MAX_BYTES:
         raise Refused(f"{path} is over the limit of 2 MiB. Put long lists of pairs in a CSV file.")
-    document = _Document(path, storage.read(uri))
+    document = Document(path, storage.read(uri))
     values, lines = document.values, document.lines
     for key in overrides or {}:
         place = tuple(key.split("."))
@@ -57,7 +54,7 @@ def setting(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
     if not equals:
         raise Refused(f"--set: write {text} as key=value, like grid.alpha=0.5.")
-    return key, _Document("--set", f"value: {value}".encode()).values.get("value")
+    return key, Document("--set", f"value: {value}".encode()).values.get("value")
 
 
 def parse(
@@ -96,7 +93,8 @@ def _explain(error: ErrorDetails) -> tuple[Place, str]:
     # Pydantic adds the names of union branches to the place; they hold brackets or are types.
     place = tuple(p for p in error["loc"] if "[" not in str(p) and p != "constrained-int")
     if error["type"] == "extra_forbidden":
-        keys = {key for section in _sections(Section) for key in section.model_fields}
+        fields = (item for section in _sections(Section) for item in section.model_fields.items())
+        keys = {field.alias or name for name, field in fields}
         close = difflib.get_close_matches(str(place[-1]).lower(), keys, 1)
         if close == [place[-1]]:
             return place, "this key does not belong here. See its place in docs/spec.md"
@@ -127,52 +125,3 @@ def _line_of(place: Place, lines: Mapping[Place, int]) -> int | None:
         if (*known, part) in lines:
             known = (*known, part)
     return lines.get(known)
-
-
-class _Document:
-    """YAML with every value left as text, for the schema to convert.
-
-    YAML's own guesses would read `1e-4` as text, `no` as false and `000000000025` as 21.
-    """
-
-    def __init__(self, source: str, data: bytes) -> None:
-        self.source, self.count = source, 0
-        self.lines: dict[Place, int] = {}
-        try:
-            top = yaml.compose(data, yaml.SafeLoader)
-        except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else 1
-            hint = "Indent with spaces, and quote values that hold *, : or #"
-            raise Refused(f"{source}, line {line}: {error.problem}. {hint}.") from None
-        except (yaml.YAMLError, RecursionError):
-            raise Refused(f"{source} is not YAML text. Save it as UTF-8.") from None
-        if not isinstance(top, yaml.MappingNode):
-            raise Refused(f"{source} must hold lines like `content: photos`.")
-        self.values: dict[str, Any] = self._value(top, ())
-
-    def _value(self, node: yaml.Node, place: Place) -> Any:
-        self.count += 1
-        if self.count > MAX_VALUES or len(place) > MAX_DEPTH:
-            raise Refused(
-                f"{self.source} is over the limit of {MAX_VALUES:,} values or {MAX_DEPTH} levels."
-            )
-        if isinstance(node, yaml.SequenceNode):
-            self.lines |= {
-                (*place, i): item.start_mark.line + 1 for i, item in enumerate(node.value)
-            }
-            return [self._value(item, (*place, i)) for i, item in enumerate(node.value)]
-        if not isinstance(node, yaml.MappingNode):
-            return None if node.tag.endswith(":null") else node.value
-        mapping, inherited = {}, {}
-        for key, item in node.value:
-            name, line = str(key.value), key.start_mark.line + 1
-            if name in mapping:
-                first = self.lines[*place, name]
-                raise Refused(f"{self.source}, line {line}: {name} repeats line {first}. Keep one.")
-            self.lines[*place, name] = line
-            value = self._value(item, (*place, name))
-            if name == "<<" and isinstance(value, dict):
-                inherited = value
-            else:
-                mapping[name] = value
-        return inherited | {name: value for name, value in mapping.items() if value is not None}

@@ -4,18 +4,41 @@ import itertools
 import re
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from stylegrid.config.fields import Count, Location, Locations, Section, either, one_or_more
-from stylegrid.config.grid import MEAN, ONLY_BAND, BandRange, Grid, Span
-from stylegrid.models.files import MethodName
+from stylegrid.choices import Format, MethodName, Quality
+from stylegrid.config.axes import MEAN, ONLY_BAND
+from stylegrid.config.bands import BandRange, Span
+from stylegrid.config.fields import (
+    Count,
+    Location,
+    Locations,
+    OutputLocation,
+    Section,
+    either,
+    one_or_more,
+)
+from stylegrid.config.grid import Defaults, Grid
+from stylegrid.io.sources import checked_pattern
+from stylegrid.models.editions import EDITIONS, LATEST, ON_VGG
 
-Quality = Literal["exact", "full", "draft"]
-Side = Annotated[int, Field(ge=1, le=12_000)]
-Patterns = Annotated[tuple[str, ...], one_or_more(str)]
+MAX_SIDE = 12_000
+
+Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
+Pattern = Annotated[str, Field(min_length=1), AfterValidator(checked_pattern)]
+Patterns = Annotated[tuple[Pattern, ...], one_or_more(str)]
+Edition = Annotated[
+    Annotated[int, Field(ge=1, le=LATEST)],
+    BeforeValidator(
+        lambda value: LATEST if value == "latest" else value,
+        json_schema_input_type=int | Literal["latest"],
+    ),
+]
 Grids = Annotated[tuple[Grid, ...], one_or_more(Grid), Field(min_length=1)]
 
 MAX_BLEND = 16
+# Longer than a worker waits for S3, or an outage would look like a hang.
+LEAST_HUNG_AFTER = 660
 DEFAULT_BANDS = {"upper": BandRange(count=(0, 0.5)), "lower": BandRange(count=(0.5, 1))}
 
 
@@ -34,14 +57,16 @@ class RenderConfig(Section):
     preview_size: Annotated[int, Field(ge=32, le=4096)] | None = None
     """Make a large picture look like its preview with this short side."""
     quality: Quality = "full"
-    format: Literal["png", "jpeg", "webp"] | None = None
+    format: Format | None = None
     """Omitted: png, or each input's own format in the mirror layout."""
     jpeg_quality: Annotated[int, Field(ge=1, le=100)] = 95
     """For JPEG, WebP and AVIF."""
     layout: Literal["grid", "mirror"] = "grid"
     """`mirror` gives images/ the inputs' tree, names and formats."""
     model: Location | None = None
-    """A decoder's file. Omitted: the shipped decoder for the method."""
+    """A model's file. Omitted: the shipped model of the edition."""
+    edition: Edition | None = None
+    """Which shipped weights and defaults to use. Omitted: those that the output was begun with."""
     encoder: Location | None = None
     """A safetensors file of the VGG's weights. Omitted: from Hugging Face."""
 
@@ -53,6 +78,19 @@ class RenderConfig(Section):
     def file_format(self) -> str | None:
         """None keeps each input's own."""
         return self.format or (None if self.layout == "mirror" else "png")
+
+    def model_file(self) -> str:
+        numbered = (band.components[1] for band in self.bands.values() if band.components)
+        edition = EDITIONS[self.edition or LATEST]
+        # Only the models on a VGG take its weights, or have so many components.
+        if self.encoder or max(numbered, default=0) > edition.components:
+            edition = EDITIONS[ON_VGG]
+        return self.model or edition.model(self.method, self.quality == "draft")
+
+    @property
+    def default_axes(self) -> Defaults:
+        """A mirror keeps its shapes, so that its labels still fit."""
+        return {} if self.layout == "mirror" else EDITIONS[self.edition or LATEST].axes
 
     def spans(self, channels: int) -> tuple[Span, ...]:
         """One per band, then one for each gap between them."""
@@ -132,7 +170,7 @@ class WorkerConfig(Section):
     """Omitted: fit the cluster."""
     gpus_per_worker: Annotated[float, Field(ge=0, le=1)] | None = None
     """Omitted: 1 if the cluster has GPUs, or less if `workers` needs it. Set it to autoscale."""
-    hung_after: Annotated[float, Field(ge=1)] = 900
+    hung_after: Annotated[float, Field(ge=LEAST_HUNG_AFTER)] = 900
     """Seconds without progress after which a worker is replaced."""
 
 
@@ -147,6 +185,12 @@ class Spec(RenderConfig, WorkerConfig):
     include: Patterns = ()
     """Keep only the contents whose relative path matches one of these."""
     exclude: Patterns = ()
+    copied: Patterns = Field((), alias="copy")
+    """In a mirror, files to carry over unchanged, such as annotations and label maps."""
+    paint_label_maps: bool = False
+    """In a mirror, stylize images that look like segmentation masks too."""
+    limit: Count | None = None
+    """Render only this many of the contents. A later run without it does the rest."""
     pairs: Pairs = ()
     """Explicit pairs, or a CSV or Parquet file of them."""
     grid: Grids = (Grid(),)
@@ -154,7 +198,7 @@ class Spec(RenderConfig, WorkerConfig):
     styles_per_image: Count | None = None
     """Draw this many styles for each content, instead of using all."""
     seed: int = 0
-    output: Location
+    output: OutputLocation
 
     @model_validator(mode="after")
     def _spec_is_coherent(self) -> Self:
@@ -162,6 +206,8 @@ class Spec(RenderConfig, WorkerConfig):
             raise ValueError("give both content and style, or pairs")
         if self.styles_per_image and not self.style:
             raise ValueError("styles_per_image: draws from style, so give content and style")
+        if self.copied and not (self.layout == "mirror" and self.content):
+            raise ValueError("copy: needs layout: mirror, and content")
         listed = () if isinstance(self.pairs, str) else self.pairs
         for grid in self.grid:
             self.check(grid, 1)
@@ -186,10 +232,10 @@ class Again(WorkerConfig):
     kind: Literal["again"]
     root: Location
     ids: Annotated[tuple[str, ...], one_or_more(str), Field(min_length=1)]
-    output: Location
+    output: OutputLocation
     size: Side | Literal["original"] | None = None
     """Omitted: as before. `original` is the content's own size."""
     quality: Quality | None = None
-    format: Literal["png", "jpeg", "webp"] | None = None
+    format: Format | None = None
     like_preview: bool = True
     """At a larger size, keep the look of the earlier picture."""

@@ -2,8 +2,10 @@
 
 import unicodedata
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
+import font_roboto
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from stylegrid.io.images import on_white
@@ -15,6 +17,12 @@ MARGIN, GAP, LINE = 28, 6, 26
 class Cell(NamedTuple):
     image: Image.Image | None
     caption: str = ""
+
+
+@cache
+def _font() -> ImageFont.FreeTypeFont:
+    # Pillow's own font has no accented letters.
+    return ImageFont.truetype(font_roboto.font_files["Roboto"], 17)
 
 
 def _fitted(image: Image.Image, width: int, height: int) -> Image.Image:
@@ -29,10 +37,8 @@ def _write(
     anchor: str,
     ink: str = INK,
 ) -> None:
-    font = ImageFont.load_default(17)
-    # Pillow's own font has no accented letters, and would draw boxes for them.
-    letters = unicodedata.normalize("NFKD", " ".join(text.replace("–", "-").split()))
-    shown = "".join(c if c.isascii() else "?" for c in letters if not unicodedata.combining(c))
+    # A Mac stores an accent apart from its letter.
+    font, shown = _font(), unicodedata.normalize("NFC", " ".join(text.split()))
     while len(shown) > 4 and font.getlength(shown) > room:
         shown = shown[:-4] + "..."
     page.text(place, shown, ink, font, anchor)

@@ -1,63 +1,19 @@
-"""Image files as people have them, to upright 8-bit sRGB and back."""
+"""Image files as people have them, to upright 8-bit sRGB."""
 
 import contextlib
 import io
-import warnings
-from collections.abc import Callable
+import re
 from dataclasses import dataclass
-from typing import IO, Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, PngImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
-from stylegrid.errors import BadInput
-
-MAX_PIXELS = 400_000_000
-# Pillow only warns up to twice its limit, and its own limit is under a large painting's scan.
-Image.MAX_IMAGE_PIXELS = MAX_PIXELS
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-
-FORMAT_OF_SUFFIX = {
-    **dict.fromkeys(("jpg", "jpeg", "jpe", "jfif"), "JPEG"),
-    **dict.fromkeys(("tif", "tiff"), "TIFF"),
-    **dict.fromkeys(("ppm", "pgm", "pbm", "pnm"), "PPM"),
-    "png": "PNG",
-    "webp": "WEBP",
-    "avif": "AVIF",
-    "bmp": "BMP",
-    "gif": "GIF",
-    "jp2": "JPEG2000",
-}
-# Pictures all the same, so they are reported instead of passed over.
-UNREADABLE_SUFFIXES = frozenset(
-    [
-        "heic",
-        "heif",
-        "jxl",
-        "psd",
-        "svg",
-        "eps",
-        "exr",
-        "hdr",
-        "tga",
-        "ico",
-        "dcm",
-        "raw",
-        "dng",
-        "cr2",
-        "cr3",
-        "nef",
-        "arw",
-        "orf",
-        "raf",
-        "rw2",
-    ]
-)
-_READ_FORMATS = sorted(set(FORMAT_OF_SUFFIX.values()))
-_WITH_TRANSPARENCY = ("PNG", "WEBP", "AVIF", "TIFF", "JPEG2000")
+from stylegrid.errors import BadInput, Undecodable
+from stylegrid.io import decoding
+from stylegrid.io.decoding import MAX_PIXELS
 
 _Turn = Image.Transpose
-_TO_UPRIGHT = {
+TO_UPRIGHT = {
     2: _Turn.FLIP_LEFT_RIGHT,
     3: _Turn.ROTATE_180,
     4: _Turn.FLIP_TOP_BOTTOM,
@@ -66,7 +22,6 @@ _TO_UPRIGHT = {
     7: _Turn.TRANSVERSE,
     8: _Turn.ROTATE_90,
 }
-_TO_STORED = {**_TO_UPRIGHT, 6: _Turn.ROTATE_90, 8: _Turn.ROTATE_270}
 
 
 @dataclass(frozen=True)
@@ -87,8 +42,12 @@ class Resize:
 @dataclass(frozen=True)
 class Picture:
     image: Image.Image  # upright; RGB, or RGBA if any pixel is transparent
-    orientation: int = 1  # the file's EXIF tag
+    orientation: int = 1  # how the file is stored, as EXIF numbers it
     kind: str = "PNG"  # the file's true format, whatever its name
+    uncropped: tuple[int, int] = (0, 0)  # the upright size before any crop
+    dpi: tuple[float, float] | None = None  # as stored, and scaled with the image
+    orientation_in_xmp: bool = False
+    subtype: str = "RGB"  # the file's own mode, or for JPEG 2000 its container
 
     @property
     def stored_size(self) -> tuple[int, int]:
@@ -96,70 +55,77 @@ class Picture:
         return (height, width) if self.orientation > 4 else (width, height)
 
 
-def suffix(name: str) -> str:
-    return name.rpartition(".")[2].lower()
-
-
-def is_image_name(name: str) -> bool:
-    return suffix(name) in FORMAT_OF_SUFFIX or suffix(name) in UNREADABLE_SUFFIXES
-
-
 def decode(uri: str, data: bytes, resize: Resize, max_pixels: int = MAX_PIXELS) -> Picture:
     """`max_pixels` bounds the result; MAX_PIXELS bounds the file."""
     if not data:
-        raise BadInput(uri, "the file is empty")
+        raise Undecodable(uri, "the file is empty")
     try:
-        return framed(
-            Image.open(io.BytesIO(data), formats=_READ_FORMATS), resize, max_pixels, own=True
-        )
+        return picture_of(uri, decoding.opened(data), resize, max_pixels, data)
     except UnidentifiedImageError:
-        raise BadInput(uri, "not an image of a kind that can be read; save it as PNG") from None
-    except MemoryError:
+        raise Undecodable(uri, "not an image of a kind that can be read; save it as PNG") from None
+    except BadInput:
         raise
-    except Exception as error:  # Pillow's decoders raise many kinds on damaged data
+    except MemoryError:
+        raise BadInput(uri, "out of memory; shrink the file") from None
+    except Exception as error:  # the decoders raise many kinds on damaged data
         truncated = "truncated" in str(error).lower()
-        raise BadInput(uri, "the file is truncated" if truncated else str(error)) from error
+        raise Undecodable(uri, "the file is truncated" if truncated else str(error)) from error
 
 
-def framed(
-    image: Image.Image, resize: Resize, max_pixels: int = MAX_PIXELS, own: bool = False
+def picture_of(
+    uri: str, image: Image.Image, resize: Resize, max_pixels: int, data: bytes | None = None
 ) -> Picture:
-    """If the image is our `own`, a large JPEG may be decoded at a fraction of its size."""
-    size = resize.size(*image.size)
-    for what, (width, height), limit in (
-        ("the image", image.size, MAX_PIXELS),
-        ("at this size the image", size, max_pixels),
-    ):
-        if width * height > limit:
-            raise ValueError(f"{what} is over the limit of {limit // 10**6} megapixels")
-    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-    profile = image.info.get("icc_profile")
+    """With the file's `data` the image is our own, and a large JPEG may be decoded smaller."""
+    decoding.require_within_limit(image.size)
+    size, subtype = resize.size(*image.size), getattr(image, "codec", image.mode)
+    if size[0] * size[1] > max_pixels:
+        limit = max_pixels // 10**6
+        raise BadInput(uri, f"at this size the image is over the limit of {limit} megapixels")
     kind = "JPEG" if image.format == "MPO" else image.format or "PNG"  # phones write MPO
-    if own and image.width * image.height > 16_000_000:
+    stored, dpi = decoding.orientation(image), _dpi(image, size[0] / image.width)
+    if data and image.width * image.height > 16_000_000:
         image.draft(None, (2 * size[0], 2 * size[1]))
-    image.load()
-    # Pillow turns a TIFF as it loads, and drops the tag.
-    turn = _TO_UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    image = _in_8_bits(image)
+    image = decoding.loaded(image, data)
+    # Pillow turns a TIFF as it loads and drops the tag, and a PNG's tag may follow its pixels.
+    pending = decoding.orientation(image)
+    stored, in_xmp = max(stored, pending), pending > 1 and _is_oriented_by_xmp_alone(image)
+    profile, image = image.info.get("icc_profile"), _in_8_bits(image)
     if image.size != size:
         image = image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
     image = _in_srgb(image, profile)
-    if turn is not None:
-        image = image.transpose(turn)
+    if pending > 1:
+        image = image.transpose(TO_UPRIGHT[pending])
+    uncropped = image.size
     if resize.crop:
         left, top = ((side - resize.crop) // 2 for side in image.size)
         image = image.crop((left, top, left + resize.crop, top + resize.crop))
-    return Picture(image, orientation if orientation in _TO_UPRIGHT else 1, kind)
+    return Picture(image, stored, kind, uncropped, dpi, in_xmp, subtype)
+
+
+def _dpi(image: Image.Image, scale: float) -> tuple[float, float] | None:
+    with contextlib.suppress(KeyError, TypeError, ValueError, ZeroDivisionError):
+        across, down = (float(value) * scale for value in image.info["dpi"])
+        # Files without a resolution are read as 1 dot an inch, and JPEG holds 16 bits.
+        return (across, down) if max(1, scale) < min(across, down) and across < 2**16 else None
+    return None
+
+
+def _is_oriented_by_xmp_alone(image: Image.Image) -> bool:
+    exif = Image.Exif()
+    with contextlib.suppress(Exception):
+        exif.load(image.info.get("exif", b""))
+    in_xmp = re.search(rb"tiff:Orientation", image.info.get("xmp") or b"")
+    return bool(in_xmp) and ExifTags.Base.Orientation not in exif and image.format != "TIFF"
 
 
 def _in_8_bits(image: Image.Image) -> Image.Image:
     """In one of the modes that resize smoothly: L, LA, RGB, RGBA, CMYK or LAB."""
     if image.mode.startswith("I") or image.mode == "F":
-        white = 1 if image.mode == "F" else 65535
         values = np.asarray(image)
-        if not 0 <= values.min() <= values.max() <= white:
-            raise ValueError(f"its values leave the range 0 to {white}; save it in 8 or 16 bits")
-        return Image.fromarray((values * np.float32(255 / white)).round().astype(np.uint8))
+        grey = Image.fromarray(decoding.in_8_bits(values, 1 if image.mode == "F" else 65535))
+        if "transparency" in image.info:
+            grey.putalpha(Image.fromarray(values != image.info["transparency"]))
+        return grey
     if image.mode in ("LA", "RGBA"):
         return image
     if image.has_transparency_data:
@@ -183,51 +149,11 @@ def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
     return result
 
 
-def encode(
-    picture: Picture,
-    kind: str,
-    quality: int = 95,
-    description: str = "",
-    scratch: Callable[[], IO[bytes]] = io.BytesIO,
-) -> bytes:
-    """A file in one of Pillow's formats, turned back to the picture's stored orientation."""
-    image, exif = picture.image, Image.Exif()
-    if picture.orientation != 1:
-        image = image.transpose(_TO_STORED[picture.orientation])
-        exif[ExifTags.Base.Orientation] = picture.orientation
-    if image.mode == "RGBA" and kind not in _WITH_TRANSPARENCY:
-        image = on_white(image)
-    options: dict[str, Any] = {}
-    if kind == "PNG":
-        options = {"compress_level": 1, "pnginfo": PngImagePlugin.PngInfo()}
-        options["pnginfo"].add_text("Description", description)
-    elif description:
-        exif[ExifTags.Base.ImageDescription] = description
-    if kind in ("JPEG", "WEBP", "AVIF"):
-        options = {"quality": quality}
-    if kind == "JPEG" and quality >= 90:
-        options["subsampling"] = "4:4:4"
-    with scratch() as file:
-        image.save(file, kind, **options, **({"exif": exif} if exif else {}))
-        file.seek(0)
-        return file.read()
-
-
 def size_of(data: bytes) -> tuple[int, int]:
-    """From the header alone. A file without one has no pixels."""
-    try:
-        return Image.open(io.BytesIO(data), formats=_READ_FORMATS).size
-    except (OSError, Image.DecompressionBombError):
-        return 0, 0
-
-
-def description_of(data: bytes) -> str:
-    """What `encode` was given as the description, or nothing."""
-    try:
-        image = Image.open(io.BytesIO(data), formats=_READ_FORMATS)
-        return image.info.get("Description") or image.getexif()[ExifTags.Base.ImageDescription]
-    except (OSError, KeyError):
-        return ""
+    """From the header. A file without one has no pixels."""
+    with contextlib.suppress(Exception):
+        return decoding.opened(data).size
+    return 0, 0
 
 
 def on_white(image: Image.Image) -> Image.Image:

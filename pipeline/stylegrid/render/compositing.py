@@ -1,123 +1,63 @@
-"""Rendering at the level of images: transparency, masks, stroke size and matching a preview."""
+"""Rendering at the level of images: transparency, masks and borders."""
 
 import itertools
-import math
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
-import numpy as np
-import torch
-from PIL import Image, ImageChops, ImageStat
-from torch import Tensor
+from PIL import Image, ImageChops
 
-from stylegrid.config.grid import Point
-from stylegrid.io.images import Resize
-from stylegrid.models import networks
-from stylegrid.render.renderer import EncodedContent, Renderer
-from styleops.terms import ImageStats
-
-# The summaries of a blend's styles, at a stroke size.
-Styles = Callable[[float], Sequence[ImageStats]]
-
-DEFAULT_STYLE_SIZE = 512
-MAX_CONTENT_PIXELS = 120_000_000
-MAX_STYLE_PIXELS = 70_000_000
-
-
-def style_resize(style_size: int | None, stroke: float) -> Resize:
-    return Resize(style_size or DEFAULT_STYLE_SIZE, enlarge=style_size is not None, scale=stroke)
-
-
-def _uint8(image: Image.Image, region: Image.Image | None = None) -> tuple[Tensor, Tensor | None]:
-    """An image's bytes, and which pixels count: those that are visible and in the region."""
-    if image.mode == "RGBA":
-        opacity = image.getchannel("A")
-        region = ImageChops.darker(opacity, region) if region else opacity
-        # Whatever colour hides under transparency must not reach its visible neighbours.
-        shown = opacity.point(lambda level: 255 * (level > 0))
-        mean = ImageStat.Stat(image, shown).mean[:3] if shown.getbbox() else (0, 0, 0)
-        filled = Image.new("RGB", image.size, tuple(map(round, mean)))
-        filled.paste(image, mask=shown)
-        image = filled
-    visible = torch.from_numpy(np.asarray(region) >= 128) if region else None
-    return networks.uint8_of([image]), visible
-
-
-def describe(renderer: Renderer, style: Image.Image) -> ImageStats:
-    return renderer.describe(*_uint8(style))
-
-
-def mask_of(image: Image.Image) -> Image.Image:
-    """White applies the style. Where an image has transparency, that is the mask."""
-    return image.getchannel("A") if image.mode == "RGBA" else image.convert("L")
-
-
-def same_shape(mask: Image.Image, content: Image.Image) -> bool:
-    ratios = (mask.width / mask.height, content.width / content.height)
-    return math.isclose(*ratios, rel_tol=0.02 + 1 / min(mask.size))
+from stylegrid.config.axes import Point
+from stylegrid.render.content import ContentRenderer
+from stylegrid.render.devices import Rendered, downloads
+from stylegrid.render.inputs import as_tensors, inside_border
+from stylegrid.render.renderer import Renderer
+from stylegrid.render.styles import Style
 
 
 class Compositor:
-    """One content, encoded when first needed and then kept."""
+    """One content, encoded when first needed and then kept. The mask has the image's size."""
 
     def __init__(
         self,
         renderer: Renderer,
         image: Image.Image,
-        mask: Image.Image | None = None,
-        preview_size: int | None = None,
+        mask: Image.Image | None,
+        preview_size: int | None,
     ) -> None:
-        self.renderer, self.image = renderer, image
-        self.mask = mask and mask.resize(image.size, Image.Resampling.BILINEAR)
-        self.preview = None
-        if preview_size and preview_size < min(image.size):
-            size = Resize(preview_size).size(*image.size)
-            self.preview = Compositor(renderer, image.resize(size, Image.Resampling.LANCZOS), mask)
-
-    @cached_property
-    def _inside(self) -> EncodedContent:
-        return self.renderer.encode(*_uint8(self.image, self.mask))
-
-    @cached_property
-    def _outside(self) -> EncodedContent:
-        return self.renderer.encode(*_uint8(self.image, self.mask and ImageChops.invert(self.mask)))
+        # A frame or letterbox is left as it is, and the photo inside is painted as if alone.
+        self.whole, self.box = image, inside_border(image)
+        if self.box:
+            image, mask = image.crop(self.box), mask and mask.crop(self.box)
+        self.image, self.mask = image, mask
+        self._renderer_of = partial(ContentRenderer, renderer, preview_size=preview_size)
+        self._inside = self._renderer_of(*as_tensors(image, mask))
+        self._outside: ContentRenderer | None = None
 
     def paint(
-        self, styles: Styles, points: Sequence[Point], outside: Styles | None = None
+        self, styles: Sequence[Style], points: Sequence[Point], outside: Style | None = None
     ) -> Iterator[Image.Image]:
-        pictures = self._painted(self._inside, styles, points)
+        pictures = as_images(self._inside.render(styles, points))
         if self.mask:
             rest: Iterator[Image.Image] = itertools.repeat(self.image.convert("RGB"))
             if outside:
+                self._outside = self._outside or self._renderer_of(
+                    *as_tensors(self.image, ImageChops.invert(self.mask))
+                )
                 unmixed = [point._replace(mix=((1.0,) * len(point.beta),)) for point in points]
-                rest = self._painted(self._outside, outside, unmixed)
+                rest = as_images(self._outside.render([outside], unmixed))
             pictures = map(Image.composite, pictures, rest, itertools.repeat(self.mask))
-        if self.preview:
-            pictures = map(like_preview, pictures, self.preview.paint(styles, points, outside))
-        for picture in pictures:
-            if self.image.mode == "RGBA":
-                picture.putalpha(self.image.getchannel("A"))
-            yield picture
+        return map(self._completed, pictures)
 
-    def _painted(
-        self, encoded: EncodedContent, styles: Styles, points: Sequence[Point]
-    ) -> Iterator[Image.Image]:
-        for stroke, some in itertools.groupby(points, lambda point: point.stroke):
-            yield from as_images(self.renderer.render(encoded, styles(stroke), list(some)))
+    def _completed(self, picture: Image.Image) -> Image.Image:
+        if self.image.mode == "RGBA":
+            picture.putalpha(self.image.getchannel("A"))
+        if not self.box:
+            return picture
+        framed = self.whole.copy()
+        framed.paste(picture, self.box)
+        return framed
 
 
-def as_images(batches: Iterator[Tensor]) -> Iterator[Image.Image]:
-    return (Image.fromarray(uint8) for batch in batches for uint8 in batch.numpy())
-
-
-def like_preview(large: Image.Image, preview: Image.Image) -> Image.Image:
-    """The preview's colours and strokes, under the detail that only the large picture has."""
-    channels = []
-    for fine, coarse in zip(large.split(), preview.split(), strict=False):
-        seen = fine.resize(coarse.size, Image.Resampling.LANCZOS)
-        missing = Image.fromarray(np.asarray(coarse, np.float32) - np.asarray(seen))
-        total = np.asarray(missing.resize(fine.size, Image.Resampling.LANCZOS)) + np.asarray(fine)
-        channels.append(
-            Image.fromarray(total.clip(0, 255, out=total).round(out=total).astype(np.uint8))
-        )
-    return Image.merge("RGB", channels)
+def as_images(batches: Iterable[Rendered]) -> Iterator[Image.Image]:
+    for batch in downloads(batches):
+        yield from map(Image.fromarray, Rendered(*batch).checked().numpy())

@@ -9,9 +9,37 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from styleops.kernels import int8
+from stylegrid.errors import Refused
 
 Batch = tuple[Tensor, ...]
+
+
+def chosen(wanted: torch.device | str | None) -> torch.device:
+    """Omitted: a GPU if torch sees one."""
+    try:
+        device = torch.device(wanted or ("cuda" if torch.cuda.is_available() else "cpu"))
+    except RuntimeError:
+        raise Refused(f"device: {wanted} is no device. Use cpu or cuda.") from None
+    if device.type not in ("cpu", "cuda"):
+        raise Refused(f"device: {device.type} is not supported. Use cpu or cuda.")
+    if device.type == "cuda" and (problem := gpu_problem(device)):
+        raise Refused(f"The GPU cannot be used: {problem}. `stylegrid doctor` says more.")
+    return device
+
+
+def name_of(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return str(torch.cpu.get_capabilities().get("cpu_name", "CPU"))
+
+
+def gpu_problem(device: torch.device) -> str | None:
+    """Found by computing, since torch also reports cards that it has no kernels for."""
+    try:
+        torch.ones(1, device=device).add_(1).item()
+    except (RuntimeError, AssertionError) as error:  # a build without CUDA asserts
+        return str(error).strip().partition("\n")[0].rstrip(".")
+    return None
 
 
 class Precision(NamedTuple):
@@ -20,10 +48,8 @@ class Precision(NamedTuple):
 
     @classmethod
     def fastest(cls, quality: str, device: torch.device) -> "Precision":
-        if quality == "exact":
+        if quality == "exact" or (device.type == "cpu" and not _has_native_bfloat16()):
             return cls(torch.float32, torch.float32)
-        if device.type != "cuda" and not _has_native_bfloat16():
-            return cls(torch.float32, torch.int8 if int8.is_native() else torch.float32)
         half = torch.float16 if device.type == "cuda" else torch.bfloat16
         # Every method magnifies the encoder's rounding: in float16, a plain sky falls under 40 dB.
         return cls(half if quality == "draft" else torch.float32, half)
@@ -48,7 +74,7 @@ class Budget(NamedTuple):
         if device.type != "cuda":
             # A core is fastest on what fits its cache, so only thumbnails are batched.
             return cls(2**18, 1_500_000)
-        # The encoder's first layers need about 1 kB a pixel, and two units are in flight.
+        # The encoder's first layers need about 1 kB a pixel, and two chunks are in flight.
         pixels = int(share * torch.cuda.get_device_properties(device).total_memory) // 4096
         return cls(min(pixels, 2**23), min(pixels, 2**23))
 
@@ -57,14 +83,29 @@ class Budget(NamedTuple):
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    # The CPU allocator raises a plain RuntimeError.
+    # The CPU's allocator, CUDA's driver and its libraries raise plain RuntimeErrors.
+    words = ("allocate memory", "out of memory", "_ALLOC_FAILED")
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or (
-        isinstance(error, RuntimeError) and "allocate memory" in str(error)
+        isinstance(error, RuntimeError) and any(word in str(error) for word in words)
     )
 
 
 def upload(values: Tensor, device: torch.device) -> Tensor:
-    return values.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else values
+    if device.type == "cuda" and values.is_cpu:
+        return values.pin_memory().to(device, non_blocking=True)
+    return values.to(device)
+
+
+class Rendered(NamedTuple):
+    """Pictures on the device. Whether they are sound is kept apart, so that nothing waits for it."""
+
+    uint8: Tensor  # (B, H, W, 3)
+    finite: Tensor  # whether every value was a number before it was rounded
+
+    def checked(self) -> Tensor:
+        if not self.finite:
+            raise FloatingPointError("the model gave values that are not numbers")
+        return self.uint8
 
 
 def downloads(batches: Iterable[Batch]) -> Iterator[Batch]:

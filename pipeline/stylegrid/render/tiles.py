@@ -4,8 +4,12 @@ import math
 from itertools import pairwise, product
 from typing import NamedTuple
 
+import torch
+from torch import Tensor
+
 # Every stride in the networks divides this, so tiles see the same pooling grid as the whole.
 ALIGNMENT = 8
+LEAST_SIDE = 32
 
 
 class Stretch(NamedTuple):
@@ -50,3 +54,18 @@ def tiles(height: int, width: int, max_pixels: int, halo: int) -> list[Tile]:
     return [
         Tile(*both) for both in product(*(_stretches(n, longest, halo) for n in (height, width)))
     ]
+
+
+def padded_side(length: int) -> int:
+    return max(LEAST_SIDE, math.ceil(length / ALIGNMENT) * ALIGNMENT)
+
+
+def padded(images: Tensor) -> Tensor:
+    """(B, H, W, C), mirrored at the right and the bottom up to a size that the networks take."""
+    for axis in (1, 2):
+        length = images.shape[axis]
+        if (wanted := padded_side(length)) > length:
+            places = torch.arange(length, wanted, device=images.device) % (2 * length)
+            margin = images.index_select(axis, torch.minimum(places, 2 * length - 1 - places))
+            images = torch.cat([images, margin], axis)
+    return images
