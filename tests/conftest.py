@@ -1,6 +1,7 @@
 """Keeps Ray and the S3 client on this machine, and shares one server of each among the tests."""
 
 import contextlib
+import logging
 import os
 import secrets
 import shutil
@@ -36,6 +37,9 @@ def pytest_configure(config):
     os.environ.update(
         PRIVATE_RAY,
         HOME=str(home),
+        XDG_STATE_HOME=str(home / "state"),
+        # Two busy processes and torch's spinning threads would starve each other on two cores.
+        OMP_WAIT_POLICY="PASSIVE",
         PATH=f"{servers.BIN}:{os.environ['PATH']}",
         PYTHONPATH=str(servers.REPOSITORY),
         RAY_AUTH_TOKEN=secrets.token_hex(32),
@@ -69,7 +73,7 @@ def relay():
 @pytest.fixture
 def bucket(relay):
     yield f"s3://tests/{uuid.uuid4().hex}"
-    relay.down, relay.drop_uploads, relay.lose_reply_to = False, False, None
+    relay.reset()
 
 
 @pytest.fixture(params=["disk", "s3"])
@@ -108,6 +112,20 @@ def head():
         child.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):  # the group is killed next
             child.wait(30)
+
+
+@pytest.fixture(autouse=True)
+def without_ray_unless_asked(request, monkeypatch):
+    """An earlier test may have joined the head, which would give every small job its own actors."""
+    if "on_ray" not in request.fixturenames:
+        monkeypatch.setattr("stylegrid.cluster.is_given", lambda: False)
+
+
+@pytest.fixture
+def warnings_logged(caplog, monkeypatch):
+    """The command line takes our log for itself."""
+    monkeypatch.setattr(logging.getLogger("stylegrid"), "propagate", True)
+    return caplog
 
 
 @pytest.fixture

@@ -9,45 +9,64 @@ from pathlib import Path
 from stylegrid.execute.actor import Actor
 
 
+def is_first(job, name):
+    """Whether no worker of this run has come to this point before."""
+    witness = Path(os.environ["HOME"]) / f"{job.run}-{name}"
+    with witness.open("a") as visits:
+        visits.write(".")
+    return witness.stat().st_size == 1
+
+
 class Faulty(Actor):
-    """A file named `poison` kills the worker that reads it, and `hang` freezes one worker."""
+    """A file named `poison` kills every worker that reads it, `kill` one, and `hang` freezes one."""
 
     def start(self, job, *settings):
         super().start(job, *settings)
         from stylegrid.worker import reader
 
         read = reader.read_unchanged
-        scratch = Path(os.environ["HOME"])
 
         def read_with_faults(file):
-            witness = scratch / f"{job.run}-{file.name}"
-            with witness.open("a") as visits:
-                visits.write(".")
-            once = witness.stat().st_size == 1
+            once = is_first(job, file.name)
             if "poison" in file.name or ("kill" in file.name and once):
                 os.kill(os.getpid(), signal.SIGKILL)
             if "hang" in file.name and once:
+                (Path(os.environ["HOME"]) / f"{job.run}-frozen").touch()
                 os.kill(os.getpid(), signal.SIGSTOP)
             return read(file)
 
         reader.read_unchanged = read_with_faults
 
 
-class ShortOfMemory(Actor):
-    """Can encode only so many pixels at once, and nothing 37 pixels high."""
+class HangsWhileStarting(Actor):
+    def start(self, job, *settings):
+        if is_first(job, "start"):
+            (Path(os.environ["HOME"]) / f"{job.run}-frozen").touch()
+            os.kill(os.getpid(), signal.SIGSTOP)
+        super().start(job, *settings)
 
-    def start(self, *settings):
-        super().start(*settings)
-        import torch
 
-        encode = self.worker.renderer._features
+class OnFakeGpu(Actor):
+    """Ray's fake GPUs have no CUDA behind them."""
 
-        def allocate_and_encode(encoder, pixels):
-            if pixels.numel() > 3 * 310**2 or pixels.shape[2] == 40:
-                torch.empty(2**60, dtype=torch.uint8)
-            return encode(encoder, pixels)
+    def start(self, job, model, threads, gpu_share, environment):
+        super().start(job, model, threads, 0, environment)
 
-        self.worker.renderer._features = allocate_and_encode
+
+def limit_memory(monkeypatch):
+    """The renderer can then encode only so many pixels at once, and nothing 37 pixels high."""
+    import torch
+
+    from stylegrid.render.renderer import Renderer
+
+    encode = Renderer._features
+
+    def allocate_and_encode(self, encoder, pixels):
+        if pixels.numel() > 3 * 480**2 or pixels.shape[2] == 40:
+            torch.empty(2**60, dtype=torch.uint8)
+        return encode(self, encoder, pixels)
+
+    monkeypatch.setattr(Renderer, "_features", allocate_and_encode)
 
 
 class FullDisk(Actor):

@@ -2,6 +2,8 @@ import hashlib
 import io
 import os
 import subprocess
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 import yaml
@@ -10,18 +12,19 @@ from PIL import Image
 
 from stylegrid.cli import main as cli
 from stylegrid.config import load as specs
+from stylegrid.models import editions, files
+from stylegrid.plan.roots import open_root
 from stylegrid_manifests import storage
-from stylegrid_manifests.root import Root
 from tests.servers import REPOSITORY
 
 PHOTOS = sorted((REPOSITORY / "jobs/samples/photos").iterdir())
 PAINTINGS = sorted((REPOSITORY / "jobs/samples/paintings").iterdir())
 
 
-def photo(number=0, size=(64, 48), files=PHOTOS):
+def photo(number=0, size=(64, 48), paths=PHOTOS):
     """A different view of the samples for each number."""
-    image = Image.open(files[number % len(files)]).convert("RGB")
-    return image.resize(size, Image.Resampling.LANCZOS, (number // len(files), 0, *image.size))
+    image = Image.open(paths[number % len(paths)]).convert("RGB")
+    return image.resize(size, Image.Resampling.LANCZOS, (number // len(paths), 0, *image.size))
 
 
 def painting(number=0, size=(64, 64)):
@@ -36,6 +39,27 @@ def file_of(image, kind="PNG", **options):
 
 def opened(uri):
     return Image.open(io.BytesIO(storage.read(str(uri))))
+
+
+@cache
+def tiny_model():
+    """An untrained model of the shipped kind, for tests of what surrounds the rendering."""
+    import torch
+
+    from stylegrid.models import networks
+
+    shipped = files.read_model(editions.shipped()).card
+    torch.manual_seed(0)
+    model = networks.StyleModel(shipped.model_copy(update={"width": 6, "channels": 8}))
+    path = Path.home() / "tiny.safetensors"
+    path.write_bytes(model.to_bytes())
+    return str(path)
+
+
+def quick_job(folder, contents=2, styles=1, **keys):
+    """A `job` that renders in one pass of the tiny model."""
+    grid = {"abstraction": 0, **keys.pop("grid", {})}
+    return job(folder, contents, styles, **{"model": tiny_model(), "grid": grid, **keys})
 
 
 def job(folder, contents=2, styles=1, **keys):
@@ -77,12 +101,12 @@ def shell(*arguments, env=None, **options):
 
 
 def rows_of(output):
-    return Root(str(output)).manifest.read().to_pylist()
+    return open_root(str(output)).manifest.read().to_pylist()
 
 
 def assert_whole(output, count):
     """Exactly one row and one whole file for each of `count` pictures."""
-    root, rows = Root(str(output)), rows_of(output)
+    root, rows = open_root(str(output)), rows_of(output)
     assert len(rows) == len({row["id"] for row in rows}) == count, (
         len(rows),
         root.failures()["reason"][:3],

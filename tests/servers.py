@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 import select
 import shutil
 import signal
@@ -30,11 +31,11 @@ def free_port():
             return port
 
 
-def wait_for(condition, seconds=180):
+def wait_for(condition, seconds=180, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
+        time.sleep(pause)
     return result
 
 
@@ -70,7 +71,7 @@ def seaweed(folder, port):
 
     def takes_writes():
         with contextlib.suppress(Exception):
-            storage.s3().mkdirs("tests", exist_ok=True)
+            storage.store_of("s3://tests").filesystem.mkdirs("tests", exist_ok=True)
             storage.replace("s3://tests/ready", b"ready")
             return True
 
@@ -80,19 +81,51 @@ def seaweed(folder, port):
 
 
 class Relay:
-    """A TCP relay in front of the S3 server, which can be cut or made to lose replies."""
+    """A TCP relay in front of the S3 server, which can be made to misbehave.
+
+    `lose_reply_to`   the pattern of a request whose reply is then lost, once
+    `hold_after`      how many pictures may be uploaded before the rest are held back
+    `answer`          (bytes of a request, status, code, times): answered in the server's place
+    `down_for`        how many requests are dropped
+    """
 
     def __init__(self, port, target):
-        self.target, self.down = target, False
-        self.lose_reply_to, self.lost, self.drop_uploads = None, 0, False
+        self.target = target
+        self.reset()
         self.listener = socket.create_server(("127.0.0.1", port))
         threading.Thread(target=self._accept, daemon=True).start()
+
+    def reset(self):
+        self.down_for = self.lost = self.held = 0
+        self.lose_reply_to = self.hold_after = self.answer = None
+        self.drop_uploads, self.requests = False, []
 
     def _accept(self):
         with contextlib.suppress(OSError):
             while True:
                 client, _ = self.listener.accept()
                 threading.Thread(target=self._carry, args=(client,), daemon=True).start()
+
+    def _passes(self, request, client):
+        """Whether a request goes on to the server."""
+        line = request.partition(b"\r\n")[0]
+        self.requests.append(line)
+        if self.down_for > 0:
+            self.down_for -= 1
+            return False
+        if self.answer and self.answer[0] in line and self.answer[3] > 0:
+            wanted, status, code, times = self.answer
+            self.answer = (wanted, status, code, times - 1)
+            body = f"<Error><Code>{code}</Code><Message>{code}</Message></Error>"
+            head = f"HTTP/1.1 {status} No\r\nContent-Length: {len(body)}\r\nConnection: close"
+            client.sendall(f"{head}\r\n\r\n{'' if line.startswith(b'HEAD') else body}".encode())
+            return False
+        if self.hold_after is not None and line.startswith(b"PUT") and b"/images/" in line:
+            self.hold_after -= 1
+            if self.hold_after < 0:
+                self.held += 1
+                wait_for(lambda: self.hold_after is None)
+        return True
 
     def _carry(self, client):
         doomed = False
@@ -106,10 +139,13 @@ class Relay:
             while True:
                 source = select.select([client, server], [], [])[0][0]
                 data = source.recv(2**16)
-                if not data or self.down or (self.drop_uploads and b" 100 " in data[:16]):
+                if not data or (self.drop_uploads and b" 100 " in data[:16]):
                     return
-                if source is client and self.lose_reply_to and self.lose_reply_to in data:
-                    doomed, self.lose_reply_to = True, None
+                if source is client and re.match(rb"(GET|PUT|HEAD|DELETE) /", data):
+                    if not self._passes(data, client):
+                        return
+                    if self.lose_reply_to and re.match(self.lose_reply_to, data):
+                        doomed, self.lose_reply_to = True, None
                 if source is server and doomed and b" 100 " not in data[:16]:
                     self.lost += 1
                     return

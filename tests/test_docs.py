@@ -8,7 +8,7 @@ from tests.servers import REPOSITORY
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 
 
-def test_the_python_examples_run_in_order(tmp_path, monkeypatch, on_ray):
+def test_the_python_examples_run_in_order(tmp_path, monkeypatch):
     shutil.copytree(REPOSITORY / "jobs", tmp_path / "jobs")
     monkeypatch.chdir(tmp_path)
     names = {}

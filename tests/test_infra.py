@@ -3,7 +3,8 @@ import shlex
 import pytest
 import yaml
 
-from stylegrid.cli import main as cli
+from stylegrid.cli import jobs
+from stylegrid.cli.options import spec_of
 from tests.servers import REPOSITORY
 
 INFRA = REPOSITORY / "infra"
@@ -45,8 +46,8 @@ def test_a_ray_job_has_token_auth_and_a_valid_entrypoint(name, monkeypatch):
         "token",
         "ClusterIP",
     )
-    options = cli.run.make_context("run", shlex.split(job["entrypoint"])[2:]).params
+    options = jobs.run.make_context("run", shlex.split(job["entrypoint"])[2:]).params
     del options["replace"]
-    spec = cli._spec(options.pop("spec_file"), options)
+    spec = spec_of(options.pop("spec_file"), options)
     assert spec.workers == cluster["workerGroupSpecs"][0]["maxReplicas"]
     assert spec.output.startswith("s3://")

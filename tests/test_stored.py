@@ -3,25 +3,58 @@
 import gzip
 import shutil
 
+import duckdb
+import pyarrow.parquet as pq
 import pytest
 
-from stylegrid import read_manifest
-from stylegrid.models import files as models
+import stylegrid
+from stylegrid import Stylizer, read_manifest
+from stylegrid.models import editions, files
 from stylegrid.train.driver import train
-from tests.helpers import PAINTINGS, PHOTOS, assert_whole, command, parsed
+from stylegrid_manifests.schema import MANIFEST
+from tests.helpers import (
+    PAINTINGS,
+    PHOTOS,
+    assert_whole,
+    command,
+    distance,
+    job,
+    opened,
+    parsed,
+    rows_of,
+    tiny_model,
+)
 from tests.servers import REPOSITORY
 
-RELEASES = sorted((REPOSITORY / "tests/stored").glob("0.1.0"))
-pytestmark = pytest.mark.parametrize("stored", RELEASES, ids=lambda path: path.name)
+STORED = REPOSITORY / "tests/stored"
+# Pictures differ by this much between processors, whose precisions differ.
+ROUNDING = 1.5
 
 
-@pytest.fixture(autouse=True)
-def without_ray(monkeypatch):
-    monkeypatch.setattr("stylegrid.cluster.is_given", lambda: False)
+@pytest.fixture
+def release(tmp_path):
+    """0.3.0's roots and specs, beside their inputs as they were then."""
+    shutil.copytree(
+        REPOSITORY / "jobs/samples", tmp_path / "samples", ignore=lambda *_: ["contrasting"]
+    )
+    return shutil.copytree(STORED / "0.3.0", tmp_path, dirs_exist_ok=True)
 
 
-def test_a_root_keeps_its_pictures_and_takes_more(stored, tmp_path):
-    root = shutil.copytree(stored / "root", tmp_path / "root")
+def test_the_manifests_columns_keep_their_names_and_types():
+    assert pq.read_schema(STORED / "0.3.0/grid/manifest/00000000.parquet").names == MANIFEST.names
+
+
+def test_the_weights_of_an_edition_never_change():
+    digests = [
+        files.read_model(editions.shipped(method, draft, 1)).digest[:8]
+        for method in ("cwft", "adain")
+        for draft in (False, True)
+    ]
+    assert digests == ["69b32b19", "25095c30", "4da89f73", "90a83022"]
+
+
+def test_a_root_of_0_1_0_keeps_its_pictures_and_takes_more(tmp_path):
+    root = shutil.copytree(STORED / "0.1.0/root", tmp_path / "root")
     assert read_manifest(root)["alpha"].to_pylist() == [0.5, 1]
     result = command(
         *("run", "--content", PHOTOS[1], "--style", PAINTINGS[3], "--output", root),
@@ -31,13 +64,65 @@ def test_a_root_keeps_its_pictures_and_takes_more(stored, tmp_path):
     assert_whole(root, 3)
 
 
-def test_a_checkpoint_resumes(stored, tmp_path, capsys):
+@pytest.mark.parametrize("name", ["grid", "mirror"])
+def test_a_root_of_0_3_0_renders_nothing_twice_and_is_repaired_as_it_was(release, name):
+    root, spec = release / name, release / f"{name}.yaml"
+    first, second = (command("run", spec).output for _ in range(2))
+    assert "0 made, 4 already done" in first
+    assert "edition: latest" in first and "edition" not in second
+    rows = rows_of(root)
+    for row in rows:
+        (root / row["path"]).unlink()
+    assert command("verify", root, "--repair").exit_code == 0
+    for row in assert_whole(root, 4):
+        assert (
+            distance(opened(root / row["path"]), opened(STORED / "0.3.0" / name / row["path"]))
+            < ROUNDING
+        )
+    assert command("again", root, rows[0]["id"], "--output", release / "again").exit_code == 0
+    (again,) = rows_of(release / "again")
+    assert distance(opened(release / "again" / again["path"]), opened(root / rows[0]["path"])) < 3
+
+
+def test_an_old_root_records_new_axes_and_gives_the_new_look_on_request(release):
+    spec, query = (
+        release / "grid.yaml",
+        "select abstraction, variant, count(*) from '{}' group by all",
+    )
+    assert "4 made, 4 already" in command("run", spec, "--set", "grid.variant=[0,2]").output
+    assert "4 made, 0 already" in command("run", spec, "--set", "edition=latest").output
+    assert "0 made, 4 already" in command("run", spec).output
+    found = duckdb.sql(query.format(release / "grid/manifest/*.parquet")).fetchall()
+    assert sorted(found) == [(0, 0, 4), (0, 2, 4), (editions.EDITIONS[2].axes["abstraction"], 0, 4)]
+
+
+def test_a_decoder_of_0_3_0_draws_what_it_drew():
+    stylizer = Stylizer(model=STORED / "0.3.0/decoder.safetensors")
+    picture = stylizer.stylize(PHOTOS[2], PAINTINGS[3], size=32, abstraction=0)
+    assert distance(picture, opened(STORED / "0.3.0/decoder.png")) < ROUNDING
+
+
+def test_a_root_goes_on_after_its_models_file_has_gone(tmp_path):
+    model = shutil.copy(tiny_model(), tmp_path / "mine.safetensors")
+    keys = job(tmp_path, model=str(model))
+    stylegrid.run(keys | {"limit": 1})
+    model.unlink()
+    result = stylegrid.run(keys)
+    assert (result.already_done, result.made) == (1, 1)
+    row = rows_of(keys["output"])[0]
+    (tmp_path / "out" / row["path"]).unlink()
+    assert command("verify", keys["output"], "--repair").exit_code == 0
+    command("again", keys["output"], row["id"], "--output", tmp_path / "again")
+    assert [row["id"] for row in rows_of(tmp_path / "again")] == [row["id"]]
+
+
+def test_a_checkpoint_resumes(tmp_path, capsys):
     # All but its decoder's biases are zeroed, so that the file is small.
-    (packed,) = stored.glob("step-*.gz")
+    (packed,) = (STORED / "0.1.0").glob("step-*.gz")
     checkpoint = tmp_path / "checkpoints" / packed.stem
     checkpoint.parent.mkdir()
     checkpoint.write_bytes(gzip.decompress(packed.read_bytes()))
-    before = models.unpack(str(checkpoint))[0]["weights.decoder.entry_bias"]
+    before = files.unpack(str(checkpoint))[0]["weights.decoder.entry_bias"]
     keys = {
         "kind": "train",
         "content": str(PHOTOS[0].parent),
@@ -52,6 +137,6 @@ def test_a_checkpoint_resumes(stored, tmp_path, capsys):
         "teacher": "shipped",
         "output": str(tmp_path),
     }
-    after = models.read_decoder(train(parsed(keys))).weights["decoder.entry_bias"]
+    after = files.read_model(train(parsed(keys))).weights["decoder.entry_bias"]
     assert "Resuming from step 2" in capsys.readouterr().out
     assert after == pytest.approx(before, abs=1e-3)

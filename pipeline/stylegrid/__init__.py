@@ -1,46 +1,41 @@
 """stylegrid's Python API. docs/python.md has examples."""
 
-import os
-from collections.abc import Mapping
-from typing import Any
+import importlib
+from typing import TYPE_CHECKING, Any
 
-import pyarrow as pa
+if TYPE_CHECKING:
+    from stylegrid.api import read_manifest as read_manifest
+    from stylegrid.api import run as run
+    from stylegrid.augment import RandomStyle as RandomStyle
+    from stylegrid.errors import BadInput as BadInput
+    from stylegrid.errors import Refused as Refused
+    from stylegrid.errors import Stopped as Stopped
+    from stylegrid.execute.driver import Result as Result
+    from stylegrid.render.styles import Style as Style
+    from stylegrid.stylizer import Stylizer as Stylizer
+    from stylegrid_manifests.errors import Incompatible as Incompatible
 
-from stylegrid import running
-from stylegrid.config import load as specs
-from stylegrid.config.train import Recipe
-from stylegrid.errors import BadInput, Refused, Stopped
-from stylegrid.execute.driver import Result
-from stylegrid.io.sources import existing_root
-from stylegrid.stylizer import RandomStyle, Style, Stylizer
-from stylegrid_manifests.schema import Incompatible
-
-__all__ = [
-    "BadInput",
-    "Incompatible",
-    "RandomStyle",
-    "Refused",
-    "Result",
-    "Stopped",
-    "Style",
-    "Stylizer",
-    "read_manifest",
-    "run",
-]
-
-
-def run(spec: str | os.PathLike[str] | Mapping[str, Any], *, replace: bool = False) -> Result:
-    """Render a spec's missing pictures. It is a file, or a mapping with paths from this folder."""
-    parsed = (
-        specs.parse(spec, os.getcwd(), "spec")
-        if isinstance(spec, Mapping)
-        else specs.load(os.fspath(spec))
-    )
-    if isinstance(parsed, Recipe):
-        raise Refused("kind: run takes stylizing specs. Train with `stylegrid run`.")
-    return running.run(parsed, replace)
+# Each name is imported at its first use, so that commands which render nothing load no torch.
+_MODULES = {
+    "BadInput": "stylegrid.errors",
+    "Incompatible": "stylegrid_manifests.errors",
+    "RandomStyle": "stylegrid.augment",
+    "Refused": "stylegrid.errors",
+    "Result": "stylegrid.execute.driver",
+    "Stopped": "stylegrid.errors",
+    "Style": "stylegrid.render.styles",
+    "Stylizer": "stylegrid.stylizer",
+    "read_manifest": "stylegrid.api",
+    "run": "stylegrid.api",
+}
+__all__ = list(_MODULES)
 
 
-def read_manifest(root: str | os.PathLike[str]) -> pa.Table:
-    """One row for each finished picture under an output root, on disk or S3."""
-    return existing_root(os.fspath(root)).manifest.read()
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'stylegrid' has no attribute {name!r}")
+    return getattr(importlib.import_module(_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

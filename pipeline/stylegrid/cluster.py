@@ -1,23 +1,26 @@
 """Joining a Ray cluster, or starting a private one on this machine."""
 
-import atexit
 import logging
 import os
+import re
 import secrets
-import shutil
 import signal
 import site
 import socket
 import sys
 import tempfile
 import threading
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-from stylegrid.errors import Refused
+from stylegrid.errors import Refused, Stopped
 from stylegrid_manifests import storage
 
 # Ray reads these when it is imported. Left alone, it listens on a routable address and reports
-# its use. Real clusters need routable addresses, so only the embedded one gets them.
+# its use. Real clusters need routable addresses, so only the private one gets them.
 PRIVATE_RAY = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -29,6 +32,23 @@ PRIVATE_RAY = {
     "RAY_AUTH_MODE": "token",
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
 }
+# Ray counts the graphics cores of Apple's M1, M2 and so on as a GPU. NVIDIA's M60 is a real one.
+APPLE_CHIP = re.compile(r"accelerator_type:(Apple.*|M\d(\D.*)?)")
+
+
+class Cluster(NamedTuple):
+    private: bool
+    environment: dict[str, str]  # that workers must take on
+
+
+def require_supported_system() -> None:
+    if sys.platform == "win32":
+        raise Refused("Jobs do not run on Windows itself. Run stylegrid in WSL 2.")
+
+
+def use_huge_pages() -> None:
+    """Before torch is imported. It spares the page faults of each large feature map."""
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 
 def is_given() -> bool:
@@ -38,49 +58,94 @@ def is_given() -> bool:
     return os.environ.get("RAY_ADDRESS", "local") not in ("", "local")
 
 
-def connect() -> dict[str, str]:
-    """Gives the environment that workers must take on."""
+@contextmanager
+def connected() -> Iterator[Cluster]:
+    """A private cluster ends with the block, and leaves no variable, file or process behind."""
     on_terminate = signal.getsignal(signal.SIGTERM)
-    if not is_given():
-        _start_embedded()
+    with ExitStack() as stack:
+        cluster = _joined() if is_given() else stack.enter_context(_private())
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, on_terminate)  # Ray has put its own handler in our place
+        yield cluster
+
+
+def _joined() -> Cluster:
     import ray
 
     if not ray.is_initialized():
         try:
             ray.init(logging_level=logging.ERROR)
-        except (ConnectionError, ValueError):
+        except Exception as error:  # Ray raises several kinds, some of them bare
             raise Refused(
-                f"No Ray cluster answers at {os.environ['RAY_ADDRESS']}. "
+                f"No Ray cluster answers at {os.environ['RAY_ADDRESS']} ({_first_line(error)}). "
                 "Use `ray job submit` for an http address, or unset RAY_ADDRESS to work here."
             ) from None
-    if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, on_terminate)  # Ray has put its own handler in our place
-    return dict(_embedded_environment)
+    return Cluster(False, {})
 
 
-_embedded_environment: dict[str, str] = {}
+@cache
+def _token() -> str:
+    """One for the whole process, because Ray keeps the first that it has read."""
+    return secrets.token_hex(32)
 
 
-def _start_embedded() -> None:
-    os.environ.update(PRIVATE_RAY, RAY_AUTH_TOKEN=secrets.token_hex(32))
-    import ray
-    from ray._private import ray_constants
-
-    ray_constants.ENABLE_RAY_CLUSTER = False  # in case a caller imported Ray before we could speak
-    # Ray asks the clouds' metadata addresses who hosts it unless it finds this file in HOME.
+@contextmanager
+def _private() -> Iterator[Cluster]:
     # Workers get the true HOME back, where the S3 credentials are.
-    home = Path(tempfile.mkdtemp(prefix="stylegrid-"))
-    atexit.register(shutil.rmtree, home, ignore_errors=True)
-    (home / "ray_bootstrap_config.yaml").write_text("{}")
-    _embedded_environment["HOME"] = str(Path.home())
-    os.environ.setdefault("PYTHONUSERBASE", site.getuserbase())
-    os.environ["HOME"] = str(home)
-    try:
-        ray.init(
-            "local", include_dashboard=False, logging_level=logging.ERROR, object_store_memory=2**29
-        )
-    finally:
-        os.environ.update(_embedded_environment)
+    own, before = {"HOME": str(Path.home())}, dict(os.environ)
+    settings = {"RAY_AUTH_TOKEN": _token(), "PYTHONUSERBASE": site.getuserbase(), **PRIVATE_RAY}
+    # Ray's sockets go in this folder, and their paths must be short.
+    parent = None if len(tempfile.gettempdir()) < 16 else "/tmp"
+    with ExitStack() as stack:
+        stack.callback(_restore_environment, before)
+        folder = stack.enter_context(tempfile.TemporaryDirectory(None, "stylegrid-", parent, True))
+        # Ray asks the clouds' metadata addresses who hosts it unless it finds this file in HOME.
+        Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
+        os.environ.update(settings, HOME=folder)
+        import ray
+        from ray._private import ray_constants
+
+        # In case a caller imported Ray before the variables were set.
+        routable, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
+        stack.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", routable)
+        stack.callback(ray.shutdown)
+        try:
+            ray.init(
+                "local",
+                include_dashboard=False,
+                logging_level=logging.ERROR,
+                object_store_memory=2**29,
+                _temp_dir=folder,
+            )
+        except Exception as error:  # a timeout is a bare Exception
+            raise Stopped(
+                f"Ray did not start ({_first_line(error)}). The machine may be overloaded. "
+                "Run the same command again."
+            ) from None
+        os.environ.update(own)
+        yield Cluster(True, own)
+
+
+def _restore_environment(before: Mapping[str, str]) -> None:
+    for name in os.environ.keys() - before.keys():
+        del os.environ[name]
+    os.environ.update(before)
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:200]
+
+
+def nodes() -> list[dict[str, float]]:
+    """The resources of each live node."""
+    import ray
+
+    return [usable(node["Resources"]) for node in ray.nodes() if node["Alive"]]
+
+
+def usable(resources: Mapping[str, float]) -> dict[str, float]:
+    apple = any(map(APPLE_CHIP.fullmatch, resources))
+    return {name: amount for name, amount in resources.items() if not (apple and name == "GPU")}
 
 
 def refuse_upload_cache(output: str) -> None:

@@ -1,4 +1,4 @@
-"""The three ways in which work goes wrong."""
+"""The ways in which work goes wrong."""
 
 
 class Refused(Exception):
@@ -20,5 +20,5 @@ class BadInput(Exception):
         return f"{self.uri}: {self.reason}"
 
 
-class Unreachable(BadInput):
-    """An input's bytes could not be had this time."""
+class Undecodable(BadInput):
+    """The bytes themselves are at fault, so no other run, setting or machine could use them."""

@@ -1,18 +1,20 @@
 """Running a stylizing spec from start to gallery."""
 
+import contextlib
 import logging
 
 from stylegrid import cluster
+from stylegrid.choose.gallery import PAGE, refresh_gallery
 from stylegrid.config.stylize import Again, Spec
 from stylegrid.errors import Refused
 from stylegrid.execute.driver import Progress, Result, execute
+from stylegrid.plan import roots
 from stylegrid.plan.plan import Plan, SpecPlan
 from stylegrid.plan.replay import plans_again
-from stylegrid.report.gallery import PAGE, refresh_gallery
-from stylegrid_manifests.root import Root
 
 
 def plans_of(spec: Spec | Again) -> list[Plan]:
+    cluster.require_supported_system()
     cluster.refuse_upload_cache(spec.output)
     return plans_again(spec) if isinstance(spec, Again) else [SpecPlan(spec)]
 
@@ -20,15 +22,18 @@ def plans_of(spec: Spec | Again) -> list[Plan]:
 def run(
     spec: Spec | Again, replace: bool = False, progress: Progress = lambda settled, total: None
 ) -> Result:
-    record = spec.model_dump(mode="json", exclude_none=True)
-    result, *others = (execute(plan, record, replace, progress) for plan in plans_of(spec))
+    record, plans = spec.model_dump(mode="json", exclude_none=True), plans_of(spec)
+    result, *others = (execute(plan, record, replace, progress) for plan in plans)
     for other in others:
         result.absorb(other)
-    root = Root(spec.output)
+    root, config = roots.open_root(spec.output), plans[0].config
+    if isinstance(spec, Spec) and not spec.edition and config.edition:
+        with contextlib.suppress(OSError):  # a finished root may be read-only
+            roots.tell_once_of_new_edition(root, config.edition)
     try:
-        if refresh_gallery(root, result.planned):
+        if refresh_gallery(root, result.planned, config.layout == "mirror"):
             result.gallery = f"{root.uri}/{PAGE}"
             result.sheets = f"{root.uri}/sheets" if root.paths("sheets") else None
-    except Refused as refusal:  # the pictures are what was asked for, and they are done
-        logging.getLogger("stylegrid").warning("%s", refusal)
+    except (Refused, OSError) as error:  # the pictures are what was asked for, and they are done
+        logging.getLogger("stylegrid").warning("The gallery was not written. %s", error)
     return result

@@ -2,8 +2,8 @@ import itertools
 
 import pytest
 
+from stylegrid.choose.axes import axes_of
 from stylegrid.config.grid import Grid
-from stylegrid.report.axes import axes_of
 
 BANDS = ("upper", "lower")
 MIXES = [[1, 0], [1, 1], [0, 1]]
@@ -18,7 +18,7 @@ MIXES = [[1, 0], [1, 1], [0, 1]]
     ],
 )
 def test_the_axes_of_a_grid_fill_every_cell(grid, expected):
-    labels = [point.labels(BANDS) for point in Grid(**grid).points(BANDS, 2)]
+    labels = [point.labels(BANDS) for point in Grid(**grid).points(BANDS, 2, {})]
     axes, fixed = axes_of(labels)
     assert list(axes) == expected and fixed["keep_colour"] == "0"
     assert set(zip(*axes.values(), strict=True)) == set(itertools.product(*axes.values()))

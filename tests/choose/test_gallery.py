@@ -7,11 +7,11 @@ import urllib.request
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from stylegrid.choose import catalogue, gallery
+from stylegrid.choose.serving import gallery_server
 from stylegrid.config import load as specs
-from stylegrid.report import catalogue, gallery
-from stylegrid.report.serving import gallery_server
+from stylegrid.plan.roots import open_root
 from stylegrid_manifests import storage
-from stylegrid_manifests.root import Root
 from tests.helpers import command, file_of, job, opened, photo, rows_of, shell, spec_file, worst
 
 HOSTILE = "a <img src=x onerror=alert(1)> {{7*7}} 'é' #1 50%<"
@@ -134,7 +134,7 @@ def test_the_spec_for_print_asks_for_the_photos_size(page, output):
 
 
 def test_100_000_pictures_are_shown_a_page_at_a_time(page, output):
-    root = Root(str(output))
+    root = open_root(str(output))
     entry = catalogue.entries(root)[0]
     content = entry.inputs.content
     many = [

@@ -1,6 +1,8 @@
 import contextlib
 import os
 import sys
+import tempfile
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -9,10 +11,26 @@ import torch
 
 from stylegrid import cluster
 from stylegrid.errors import Refused
+from stylegrid.models import editions, vgg
 from stylegrid.models import files as models
+from stylegrid.render.devices import Precision
 from stylegrid_manifests import storage
-from tests.helpers import assert_whole, command, job, opened, shell, spec_file
+from tests.helpers import (
+    assert_whole,
+    command,
+    file_of,
+    job,
+    opened,
+    painting,
+    photo,
+    quick_job,
+    shell,
+    spec_file,
+)
 from tests.servers import process, wait_for
+
+# brush_left, subject_kept and VGG style_left of the shipped weights on the test's two pairs.
+SHIPPED_SCORES = {"cwft": (0, 0, 0), "projection": (0, 0, 0), "adain": (0, 0, 0)}
 
 REPORT_IMPORTS = """
 import atexit, sys
@@ -28,19 +46,19 @@ def heavy_imports(*arguments):
     return result.stdout.rpartition("imported:")[2].split()
 
 
-def test_one_picture_needs_no_spec_or_ray_and_light_commands_need_no_torch(tmp_path):
-    keys = job(tmp_path, 1)
+def test_a_small_job_needs_no_spec_or_ray_and_light_commands_need_no_torch(tmp_path):
+    keys = job(tmp_path, 2)
     options = [part for key, value in keys.items() for part in (f"--{key}", value)]
     assert heavy_imports("plan", *options) == []
     assert not (tmp_path / "out").exists()
     assert heavy_imports("run", *options) == ["torch"]
-    assert_whole(keys["output"], 1)
+    assert_whole(keys["output"], 2)
     for arguments in (("run", *options), ("status", keys["output"]), ("--help",)):
         assert heavy_imports(*arguments) == []
 
 
 def test_a_job_submitted_to_a_head_reads_and_writes_s3_and_leaks_no_secret(head, bucket, tmp_path):
-    keys = job(bucket, grid={"beta": {"upper": [0.5, 1]}})
+    keys = job(bucket, grid={"beta": {"upper": [0.5, 1]}}, workers=1)
     result = shell("ray", "job", "submit", spec_file(tmp_path, keys), env=head)
     assert result.returncode == 0, result.stdout
     rows = assert_whole(keys["output"], 4)
@@ -52,7 +70,7 @@ def test_a_job_submitted_to_a_head_reads_and_writes_s3_and_leaks_no_secret(head,
 def test_an_uploaded_folder_works_but_is_refused_as_the_output(head, tmp_path):
     upload = tmp_path / "upload"
     job(upload)
-    spec_file(upload, {"content": "photos", "style": "paintings", "output": "out"})
+    spec_file(upload, {"content": "photos", "style": "paintings", "output": "out", "workers": 1})
     submit = ("ray", "job", "submit", "--working-dir", ".", "--", "./job.yaml")
     refused = shell(*submit, env=head, cwd=upload)
     assert refused.returncode != 0 and "Ray's cache" in refused.stdout
@@ -65,17 +83,38 @@ def test_a_machine_that_cannot_see_the_output_refuses_it(tmp_path):
         cluster.require_shared(f"{tmp_path}/runs/written-elsewhere.json")
 
 
-def test_the_embedded_cluster_stays_on_loopback_and_out_of_home(tmp_path):
+RUN_AS_A_LIBRARY = """
+import os, pathlib, sys, tempfile
+from PIL import Image
+limit, environment = Image.MAX_IMAGE_PIXELS, dict(os.environ)
+import stylegrid
+assert "torch" not in sys.modules
+stylegrid.run("job.yaml")
+assert (Image.MAX_IMAGE_PIXELS, dict(os.environ)) == (limit, environment)
+assert not list(pathlib.Path(tempfile.gettempdir()).iterdir())
+assert not sys.modules["ray"].is_initialized()
+"""
 
+
+def test_the_private_cluster_stays_on_loopback_and_leaves_its_host_alone(tmp_path):
     home = tmp_path / "home"
     home.mkdir()
     # Only the product's own settings are under test, but a guard against Ray's probes remains.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     kept = {k: v for k, v in os.environ.items() if not k.startswith("RAY_") or "USAGE" in k}
-    keys, addresses = job(tmp_path, 4, grid={"alpha": [0.5, 1]}), set()
-    with process(
-        ["stylegrid", "run", spec_file(tmp_path, keys)], env={**kept, "HOME": str(home)}
-    ) as driver:
+    keys, addresses = quick_job(tmp_path, 4, layout="mirror", workers=1), set()
+    spec_file(tmp_path, keys)
+    # A user's own modules, with names that our folders have.
+    for name in ("pipeline", "manifests"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('the user module was run')")
+    with (
+        tempfile.TemporaryDirectory(prefix="", dir="/tmp") as scratch,
+        process(
+            [sys.executable, "-c", RUN_AS_A_LIBRARY],
+            env={**kept, "HOME": str(home), "TMPDIR": scratch},
+            cwd=tmp_path,
+        ) as driver,
+    ):
 
         def finished():
             with contextlib.suppress(psutil.Error):
@@ -84,11 +123,47 @@ def test_the_embedded_cluster_stays_on_loopback_and_out_of_home(tmp_path):
                         addresses.update(end.ip for end in (socket.laddr, socket.raddr) if end)
             return driver.poll() is not None
 
-        wait_for(finished)
+        wait_for(finished, pause=0.5)
     assert driver.returncode == 0
-    assert_whole(keys["output"], 8)
+    assert_whole(keys["output"], 4)
     assert addresses and addresses <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
     assert [path.name for path in home.iterdir()] == ["ray_bootstrap_config.yaml"]
+
+
+def test_a_ray_that_does_not_start_and_a_cut_download_are_plain_messages(tmp_path, monkeypatch):
+    def fail(*arguments, **keys):
+        raise Exception("timed out")
+
+    for name in ("ray.init", "huggingface_hub.hf_hub_download"):
+        monkeypatch.setattr(name, fail)
+    monkeypatch.setattr("ray.shutdown", lambda: None)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *names: None)
+    spec = spec_file(tmp_path, job(tmp_path))
+    assert "Ray did not start (timed out)" in command("run", spec, "--workers", 1).output
+    assert "Could not download" in command("run", spec, "--set", "edition=1").output
+
+
+def test_windows_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "sys", SimpleNamespace(platform="win32"))
+    result = command("run", spec_file(tmp_path, job(tmp_path)))
+    assert result.exit_code == 2 and "WSL" in result.output
+
+
+def test_doctor_passes_a_sound_spec_and_names_what_is_wrong_with_another(place, tmp_path):
+    keys = job(place)
+    sound = command("doctor", spec_file(tmp_path, keys))
+    assert sound.exit_code == 0 and "float32" in sound.output and "conditional" in sound.output
+    assert not list(storage.uris(keys["output"]))
+    wrong = command("doctor", spec_file(tmp_path, keys | {"style": f"{place}/absent"}))
+    assert wrong.exit_code == 1 and "WRONG style" in wrong.output
+
+
+def test_doctor_finds_a_precision_that_draws_wrongly(monkeypatch):
+    halved = Precision(torch.float32, torch.bfloat16)
+    monkeypatch.setattr(Precision, "fastest", lambda *_: halved)
+    monkeypatch.setattr("stylegrid.report.doctor.LEAST_DECIBELS", 90)
+    result = command("doctor")
+    assert result.exit_code == 1 and "Set quality: exact" in result.output
 
 
 @pytest.mark.parametrize("key", ["content", "output"])
@@ -121,17 +196,17 @@ def test_a_pickle_is_never_loaded(tmp_path):
 
 
 def test_the_encoder_may_come_from_a_file_but_must_be_the_right_one(tmp_path):
-    keys = models.vgg_layers("vgg16")
+    keys = vgg.layers("vgg16")
     weights = {
         keys[name[:7]] + name[7:]: array
         for name, array in models.read_encoder("vgg16", "relu3_3").items()
     }
-    decoder, path = models.read_decoder(models.shipped("cwft")), str(tmp_path / "vgg.safetensors")
-    safetensors.numpy.save_file(weights, path)
-    assert (
-        models.with_encoder(decoder, path).encoder.keys()
-        == models.with_encoder(decoder).encoder.keys()
+    decoder, path = (
+        models.read_model(editions.shipped(edition=editions.ON_VGG)),
+        str(tmp_path / "vgg.safetensors"),
     )
+    safetensors.numpy.save_file(weights, path)
+    assert models.with_encoder(decoder, path).vgg.keys() == models.with_encoder(decoder).vgg.keys()
     safetensors.numpy.save_file({name: 2 * array for name, array in weights.items()}, path)
     with pytest.raises(Refused, match="other vgg16 weights"):
         models.with_encoder(decoder, path)
@@ -151,14 +226,18 @@ def test_components_draws_a_sheet_and_overwrites_no_other_file(tmp_path, monkeyp
     assert command("components", *pair, "--output", pair[0]).exit_code == 2
 
 
-def test_eval_scores_the_shipped_decoders(tmp_path):
-    keys = job(tmp_path, 1, 1)
-    table = command("eval", "--content", keys["content"], "--style", keys["style"]).output
+def test_eval_holds_the_shipped_model_to_its_scores(tmp_path):
+    keys = job(tmp_path, 0, 0)
+    for number in range(2):
+        storage.replace(f"{keys['content']}/{number}.png", file_of(photo(number, (192, 160))))
+    storage.replace(f"{keys['style']}/0.png", file_of(painting(3, (192, 160))))
+    table = command(
+        "eval", "shipped", "--content", keys["content"], "--style", keys["style"]
+    ).output
     header, _, *rows = ([cell.strip() for cell in line.split("|")] for line in table.splitlines())
-    scores = [dict(zip(header, row, strict=True)) for row in rows]
-    assert [row["method"] for row in scores] == ["cwft", "projection", "adain"]
-    assert all(
-        0 < float(row[f"VGG {name}"]) < 0.9
-        for row in scores
-        for name in ("style_left", "content_kept")
-    )
+    scores = {row[2]: dict(zip(header, row, strict=True)) for row in rows}
+    for method, expected in SHIPPED_SCORES.items():
+        found = [
+            float(scores[method][name]) for name in ("brush_left", "subject_kept", "VGG style_left")
+        ]
+        assert found == pytest.approx(expected, abs=0.02)

@@ -8,6 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stylegrid import cluster
+from stylegrid.config.axes import AXES, NEUTRAL
 from stylegrid.config.grid import Grid
 from stylegrid.config.stylize import WorkerConfig
 from stylegrid.errors import Refused, Stopped
@@ -17,9 +19,9 @@ from stylegrid.execute.resources import fit_resources
 from stylegrid.plan.diff import diff_plan
 from stylegrid.plan.draws import draw_styles
 from stylegrid.plan.plan import SpecPlan
+from stylegrid.plan.roots import open_root
 from stylegrid.plan.tasks import Failure, Input, InputSet, Outcome, Output, Task
 from stylegrid_manifests import storage
-from stylegrid_manifests.root import Root
 from tests.helpers import job, parsed
 
 
@@ -59,7 +61,7 @@ def test_ids_ignore_spelling_order_workers_and_place(tmp_path):
             {"quality": "draft"},
             {"format": "webp"},
         ),
-        *({"grid": {axis: 0.5}} for axis in ("alpha", "beta", "keep_colour", "stroke")),
+        *({"grid": {axis: 2 if axis == "variant" else 0.5}} for axis in (*AXES, "beta")),
     ],
     ids=str,
 )
@@ -71,7 +73,7 @@ def test_whatever_decides_the_picture_changes_its_id(tmp_path, change):
 def test_a_bands_edges_count_and_its_name_does_not(tmp_path):
     keys = job(tmp_path)
     halved = ids(keys | {"grid": {"beta": {"upper": 0.5}}})
-    assert halved == ids(keys | {"bands": {"top": [0, 128]}, "grid": {"beta": {"top": 0.5}}})
+    assert halved == ids(keys | {"bands": {"top": [0, 32]}, "grid": {"beta": {"top": 0.5}}})
     assert halved != ids(keys | {"bands": {"upper": [0, 8]}, "grid": {"beta": {"upper": 0.5}}})
 
 
@@ -149,13 +151,15 @@ def test_draws_are_even():
 
 def test_one_bad_style_with_many_contents_does_not_stop_a_run_but_many_do(tmp_path):
     def fail(styles, drawn):
-        committer = Committer(Root(str(tmp_path)), "run")
+        committer = Committer(open_root(str(tmp_path)), "run")
         for number in range(150):
             style = Input(f"s{number % styles}", "", f"{number % styles}")
             task = Task(
                 InputSet(Input(f"c{number}", "", ""), (style,)), [Output(f"{number}", "", None)]
             )
-            committer.add(Outcome(failures=[Failure(task._replace(drawn=drawn), style, "junk")]))
+            committer.add(
+                Outcome(failures=[Failure(task._replace(drawn=drawn), style, "junk", lasting=True)])
+            )
         committer.stop_if_hopeless(1000)
 
     for drawn in (False, True):
@@ -166,14 +170,17 @@ def test_one_bad_style_with_many_contents_does_not_stop_a_run_but_many_do(tmp_pa
 
 def test_a_blends_mean_follows_its_bands():
     grid = Grid(mix={"upper": [3, 1], "lower": [1, 3]})
-    assert next(grid.points(("upper", "lower"), 2)).mix == ((0.5, 0.75, 0.25), (0.5, 0.25, 0.75))
+    assert next(grid.points(("upper", "lower"), 2, {})).mix == (
+        (0.5, 0.75, 0.25),
+        (0.5, 0.25, 0.75),
+    )
 
 
 @given(
     st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3), st.integers(1, 90))),
     st.integers(1, 50),
 )
-def test_units_are_bounded_and_hold_every_shot_once(entries, budget):
+def test_chunks_are_bounded_and_hold_every_output_once(entries, budget):
     numbers = itertools.count()
     planned = [Task(InputSet(c, (s,)), list(itertools.islice(numbers, n))) for c, s, n in entries]
     chunks = [
@@ -184,13 +191,13 @@ def test_units_are_bounded_and_hold_every_shot_once(entries, budget):
     assert all(0 < len(chunk) <= budget for chunk in chunks)
 
 
-def test_units_grow_while_they_are_quick_and_shrink_at_the_end():
+def test_chunks_grow_while_they_are_quick_and_shrink_at_the_end():
     sizer = ChunkSizer(10**6, 10**6)
     usual = sizer.budget(8)
     for _ in range(20):
         sizer.returned(sizer.budget(8) // 6, 0.1)
     assert 16 * usual < sizer.budget(8) <= 4096
-    sizer.returned(1, 1)  # a small unit is quick even on a slow worker
+    sizer.returned(1, 1)  # a small chunk is quick even on a slow worker
     assert sizer.budget(8) == usual
     sizer.pictures_left = 8
     assert 0 < sizer.budget(8) < usual / 4
@@ -236,6 +243,9 @@ def test_pairs_as_a_spreadsheet_saves_them(tmp_path, text):
         (b"content,style\nphotos/p0.png,", "row 2: content or style is empty"),
         (b"content,style\na,b,c", "row 2 has more cells"),
         (b"content,style,alpha\na,b,2", "row 2: alpha must be"),
+        (b'content,style,label\nphotos/p0.png,b,"cat\nphotos/p1.png,b,dog', "row 2: a quote"),
+        (b'content,style,label\nphotos/p0.png,b,"cat\nphotos/p1.png,b,"dog"', "row 2: a quote"),
+        (b'content,style,label\nphotos/p0.png,b,"cat\nphotos/p1.png,b,dog"', "row 2: a quote"),
         (b"content,style\np0.png,s0.png", "nor is any other"),
         (b"content,style,label\nphotos/p0.png,b,1\nphotos/p0.png,b,2", "row 3: an earlier row"),
     ],
@@ -263,3 +273,42 @@ def test_parquet_pairs_keep_their_types_and_may_blend(tmp_path):
     pq.write_table(pa.table(columns), tmp_path / "pairs.parquet")
     (task,) = tasks({"pairs": f"{tmp_path}/pairs.parquet", "output": output})
     assert (len(task.inputs.styles), task.extra) == (2, {"label": 3})
+
+
+@pytest.mark.parametrize("axis", AXES)
+def test_an_axis_at_its_neutral_value_changes_no_id(tmp_path, axis):
+    keys = job(tmp_path, layout="mirror")
+    assert ids(keys) == ids(keys | {"grid": {axis: NEUTRAL[axis]}})
+
+
+def test_a_grid_paints_large_shapes_and_a_mirror_keeps_its_own(tmp_path):
+    grid, mirror = (tasks(job(tmp_path, layout=x))[0].outputs[0].point for x in ("grid", "mirror"))
+    assert (grid.abstraction > 0.5, mirror.abstraction) == (True, 0)
+
+
+def test_one_range_for_all_bands_is_drawn_once_and_variants_are_whole(tmp_path):
+    drawn = {"between": [0.2, 0.8]}
+    keys = job(tmp_path, 12, layout="mirror", grid={"beta": drawn, "variant": {"between": [1, 3]}})
+    points = [task.outputs[0].point for task in tasks(keys)]
+    assert all(point.beta[1] == point.beta[2] != 1 for point in points)
+    assert {repr(point.variant) for point in points} == {"1", "2", "3"}
+    apart = tasks(keys | {"grid": {"beta": {"upper": drawn, "lower": drawn}}})
+    assert all(len(set(task.outputs[0].point.beta)) == 3 for task in apart)
+
+
+def test_a_limit_takes_the_first_contents_with_the_whole_jobs_ids(tmp_path):
+    keys = job(tmp_path, 5, 3, styles_per_image=1)
+    assert names(keys | {"limit": 2}) == ["p0.png", "p1.png"]
+    assert ids(keys | {"limit": 2}) < ids(keys)
+
+
+def test_large_images_get_fewer_workers():
+    nodes = [{"CPU": 8, "memory": 16 * 2**30}]
+    small, large = (fit_resources(WorkerConfig(), nodes, 100, n).workers for n in (0, 50 * 10**6))
+    assert small == 8 and large <= 4
+
+
+@pytest.mark.parametrize(("chip", "workers"), [("M2", 10), ("M3-Pro", 10), ("M60", 1), ("L4", 1)])
+def test_apples_graphics_cores_are_no_gpu(chip, workers):
+    node = cluster.usable({"CPU": 10, "GPU": 1, "memory": 2**36, f"accelerator_type:{chip}": 1})
+    assert fit_resources(WorkerConfig(), [node], 100).workers == workers

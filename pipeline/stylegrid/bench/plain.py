@@ -1,4 +1,4 @@
-"""The plain per-picture loop: the baseline for speed, and the reference for the tuned path.
+"""The plain per-picture loop: the baseline for speed, and the reference for the renderer.
 
 It encodes both images, decomposes both and decodes, in float32 and torch's default layout.
 """
@@ -11,14 +11,15 @@ from stylegrid.models import networks
 from stylegrid.models.files import Model
 from styleops import adain, cwft, style_projection
 from styleops.colour import shares_within, whitened
-from styleops.statistics import Components, mix_channels
+from styleops.guide import Guide
+from styleops.statistics import Components
 
 
 class Plain:
     def __init__(self, model: Model, method: str, device: torch.device) -> None:
         self.method, self.device = method, device
-        self.vgg = networks.vgg(model.encoder).to(device)
-        self.decoder = networks.StyleModel.of(model.decoder).decoder.to(device)
+        self.vgg = networks.vgg_of(model.vgg).to(device)
+        self.decoder = networks.StyleModel.of(model.file).decoder.to(device)
 
     @torch.no_grad()
     def __call__(
@@ -33,7 +34,7 @@ class Plain:
             networks.to_pixels(networks.uint8_of([x]).to(self.device)) for x in (content, style)
         )
         ours, theirs = self.vgg(photo), self.vgg(painting).relu()
-        stride = self.decoder.stride
+        stride = photo.shape[2] // ours.shape[2]
         own, palette = (
             Components.of(x[..., ::stride, ::stride].flatten(2)) for x in (photo, painting)
         )
@@ -48,7 +49,10 @@ class Plain:
             moved = adain(ours.relu(), theirs)
         else:
             moved = style_projection(ours, theirs)
-        guide = mix_channels(cwft.colouring(palette, colour_beta), whitened(photo, own))
-        guide += palette.mean[..., None, None]
-        pixels = self.decoder(ours.relu().lerp(moved, alpha), photo.lerp(guide, alpha), alpha)
+        ones = photo.new_ones(1, 1)
+        colours = (cwft.colouring(palette, colour_beta), palette.mean)
+        guide = Guide(
+            photo, whitened(photo, own), *colours, ones, alpha * ones[None, None], 0 * ones
+        )
+        pixels = self.decoder.finish(self.decoder.enter(ours.relu().lerp(moved, alpha)), guide)
         return networks.images_of(pixels)[0]

@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 
 from stylegrid.bench.runners import peak_memory
-from stylegrid.cli import terminal
+from stylegrid.bench.workloads import Report
 from stylegrid.config.stylize import Spec
 from stylegrid.execute.actor import Actor
 from stylegrid.execute.chunks import USUAL_CHUNK_COST, chunks_of
 from stylegrid.execute.driver import execute
 from stylegrid.models.files import Model
 from stylegrid.plan.plan import SpecPlan
+from stylegrid.plan.rows import row_of
 from stylegrid.plan.tasks import Job, Outcome, Task
-from stylegrid.worker.writer import ImageWriter
 
 STYLES = 80_000
 FILES_PER_FOLDER = 1000
@@ -24,18 +24,15 @@ FILES_PER_FOLDER = 1000
 
 class IdleWorker:
     def __init__(self, job: Job) -> None:
-        self.writer, self.steps, self.saved = ImageWriter(job, "none"), 0, 0
+        self.job, self.steps, self.saved, self.share = job, 0, 0, 0
 
     def render(self, tasks: Sequence[Task]) -> Outcome:
         outputs = [(task, output) for task in tasks for output in task.outputs]
         for _, output in outputs:
-            _write(f"{self.writer.root.uri}/{output.path}", b"")
+            _write(f"{self.job.root}/{output.path}", b"")
         self.steps = self.saved = self.saved + len(outputs)
         return Outcome(
-            [
-                self.writer.row(task, output, output.id.encode(), (512, 512))
-                for task, output in outputs
-            ]
+            [row_of(self.job, t, o, o.id.encode(), (512, 512), "none") for t, o in outputs]
         )
 
 
@@ -60,7 +57,7 @@ def _rerun(spec: Spec) -> tuple[int, int]:
     return execute(SpecPlan(spec), {}).already_done, peak_memory()
 
 
-def measure_scale(folder: str, pictures: int) -> None:
+def measure_scale(folder: str, pictures: int) -> Report:
     # The rerun gets a process of its own, started now because it inherits this one's peak memory.
     fresh = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
     fresh.submit(os.getpid).result()
@@ -73,7 +70,7 @@ def measure_scale(folder: str, pictures: int) -> None:
 
     moments, processor = {"start": time.perf_counter()}, dict[str, float]()
 
-    def progress(settled: int, total: int) -> None:
+    def progress(settled: float, total: int) -> None:
         moment = "dispatching" if settled else "planned"
         moments.setdefault(moment, time.perf_counter())
         processor.setdefault(moment, time.process_time())
@@ -90,10 +87,10 @@ def measure_scale(folder: str, pictures: int) -> None:
     described = Counter(
         style for chunk in chunks for style in {t.inputs.styles for t in chunk.tasks}
     )
-    terminal.say(
+    yield (
         f"Rendering is left out. {STYLES:,} styles, one drawn per content, mirror layout, on disk."
     )
-    terminal.table([{
+    yield [{
         "pictures": f"{pictures:,}",
         "list, hash and plan": f"{moments['planned'] - moments['start']:.1f} s",
         "dispatch and commit": f"{pictures / (moments['done'] - moments['dispatching']):,.0f}/s",
@@ -102,4 +99,4 @@ def measure_scale(folder: str, pictures: int) -> None:
         "driver peak": f"{peak / 1e9:.2f} GB",
         "in the rerun": f"{rerun_peak / 1e9:.2f} GB",
         "descriptions a style, at most": f"{described.total() / len(described):.2f}",
-    }])  # fmt: skip
+    }]  # fmt: skip

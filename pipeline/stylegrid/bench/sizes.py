@@ -6,26 +6,23 @@ from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
-from stylegrid.bench import workloads
 from stylegrid.bench.runners import peak_memory
-from stylegrid.cli import terminal
-from stylegrid.io import images
+from stylegrid.io import encoding, images
+from stylegrid.report.pictures import texture
 
 SIDES = {"sizes": (256, 512, 1024, 2048), "print": (7072,)}
 
 
-def measure_sizes(suite: str, method: str, qualities: Sequence[str]) -> None:
+def measure_sizes(suite: str, method: str, qualities: Sequence[str]) -> list[dict[str, str]]:
     # A process each, because a peak cannot be reset.
     with ProcessPoolExecutor(
         1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
     ) as fresh:
-        terminal.table(
-            [
-                fresh.submit(_measure, method, q, side).result()
-                for q in qualities
-                for side in SIDES[suite]
-            ]
-        )
+        return [
+            fresh.submit(_measure, method, q, side).result()
+            for q in qualities
+            for side in SIDES[suite]
+        ]
 
 
 def _measure(method: Any, quality: Any, side: int) -> dict[str, str]:
@@ -35,13 +32,13 @@ def _measure(method: Any, quality: Any, side: int) -> dict[str, str]:
 
     torch.set_num_threads(1)
     stylizer = Stylizer(method, quality=quality)
-    content = workloads.texture(min(side, 2048), 0).resize((side, side))
-    style = stylizer.style(workloads.texture(512, 1))
-    stylizer.stylize(workloads.texture(256, 2), style)
+    content = texture(min(side, 2048), 0).resize((side, side))
+    style = stylizer.style(texture(512, 1))
+    stylizer.stylize(texture(256, 2), style)
     started = time.perf_counter()
     picture = stylizer.stylize(content, style)
     seconds = time.perf_counter() - started
-    images.encode(images.Picture(picture), "PNG")
+    encoding.encode(images.Picture(picture), "PNG")
     return {
         "quality": quality,
         "side": str(side),

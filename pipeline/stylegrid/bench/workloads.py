@@ -1,56 +1,67 @@
-"""Inputs for benchmarks, made on the spot so that an installed package needs no samples."""
+"""Inputs and specs for benchmarks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-from PIL import Image, ImageChops
+from PIL import ImageChops
 
-from stylegrid.io import images
+from stylegrid.io import encoding, images
 from stylegrid.io.threads import in_threads
+from stylegrid.report.pictures import texture
 from stylegrid_manifests import storage
 
+# Lines of text and tables.
+Report = Iterator[str | list[dict[str, str]]]
+
 STEPS = [0.2, 0.4, 0.6, 0.8, 1]
+SIDE = 512
+MIRROR_SIZE = (500, 375)  # ImageNet's commonest
 
 
-def texture(side: int, seed: int) -> Image.Image:
-    """Noise at every scale, which compresses about as a photo does."""
-    random, total = np.random.default_rng(seed), np.zeros((side, side, 3), np.float32)
-    for cells in (4, 16, 64, 256):
-        noise = Image.fromarray(random.integers(256, size=(cells, cells, 3), dtype=np.uint8))
-        total += (
-            np.asarray(noise.resize((side, side), Image.Resampling.BICUBIC)) - 127.5
-        ) / cells**0.4
-    return Image.fromarray((total + 127.5).clip(0, 255).astype(np.uint8))
-
-
-def write_textures(folder: str, count: int, side: int, seed: int) -> str:
+def write_textures(folder: str, count: int, size: int | tuple[int, int], seed: int) -> str:
     """Shifts of one texture: a GPU needs thousands, and would wait a minute for new ones."""
-    first = texture(side, seed)
+    first = texture(size, seed) if isinstance(size, int) else texture(max(size), seed).resize(size)
 
     def write(numbers: Sequence[int]) -> list[None]:
         shifted = (ImageChops.offset(first, *divmod(number, first.height)) for number in numbers)
-        files = (images.encode(images.Picture(image), "JPEG") for image in shifted)
+        files = (encoding.encode(images.Picture(image), "JPEG") for image in shifted)
         return list(map(storage.replace, (f"{folder}/{number}.jpg" for number in numbers), files))
 
     in_threads(write, range(count))
     return folder
 
 
-def grid(folder: str, method: str, workers: int) -> dict[str, Any]:
-    """A 5 x 5 grid for each pair, of two styles and eight contents a worker."""
-    second = {"beta": {"upper": STEPS}} if method == "cwft" else {"keep_colour": STEPS}
-    return {
-        "content": write_textures(f"{folder}/content", 8 * workers, 512, 0),
-        "style": write_textures(f"{folder}/style", 2, 512, 10_000),
-        "grid": {"alpha": STEPS, **second},
+def against_plain(folder: str, method: str, scale: int) -> dict[str, dict[str, Any]]:
+    """5 x 5 grids for each pair, and a data set with sixteen contents to a style."""
+
+    def inputs(name: str, contents: int, styles: int) -> dict[str, Any]:
+        return {
+            "content": write_textures(f"{folder}/{name}/content", contents, SIDE, 0),
+            "style": write_textures(f"{folder}/{name}/style", styles, SIDE, 10_000),
+        }
+
+    second = {"beta": {"upper": STEPS}} if method == "cwft" else {"variant": [1, 2, 3, 4, 5]}
+    pairs, grid = inputs("grid", 3 * scale, 2), {"alpha": STEPS, **second}
+    loads: dict[str, dict[str, Any]] = {
+        "5 x 5 grid, abstraction 0": pairs | {"grid": grid | {"abstraction": 0}},
+        "5 x 5 grid, defaults": pairs | {"grid": grid},
+        "one style each, abstraction 0": inputs("each", 32 * scale, 2 * scale)
+        | {"styles_per_image": 1, "grid": {"abstraction": 0}},
     }
+    if method == "cwft":
+        betas = {"beta": {"upper": STEPS, "lower": STEPS}}
+        loads["5 x 5 betas, defaults"] = inputs("betas", scale, 2) | {"grid": betas}
+    return loads
 
 
-def one_style_each(folder: str, workers: int) -> dict[str, Any]:
-    """Sixteen contents to a style, as in ImageNet against WikiArt."""
+def mirror(folder: str, scale: int) -> dict[str, Any]:
+    """Sixteen contents to a style, as in ImageNet against WikiArt.
+
+    It is a mirror's work. The layout is the grid's, so that each round can write new files.
+    """
     return {
-        "content": write_textures(f"{folder}/content", 32 * workers, 512, 0),
-        "style": write_textures(f"{folder}/style", 2 * workers, 512, 10_000),
+        "content": write_textures(f"{folder}/content", 64 * scale, MIRROR_SIZE, 0),
+        "style": write_textures(f"{folder}/style", 4 * scale, SIDE, 10_000),
         "styles_per_image": 1,
+        "grid": {"abstraction": 0},
     }

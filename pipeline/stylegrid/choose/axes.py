@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 
+from stylegrid.config.axes import NEUTRAL
+
 ABSENT = "none"
 
 
@@ -47,3 +49,7 @@ def natural(label: str) -> tuple[tuple[float, str], ...]:
         else (math.inf, p)
         for p in parts
     )
+
+
+def is_neutral(axis: str, label: str) -> bool:
+    return label == f"{NEUTRAL.get(axis, 1):g}"

@@ -1,34 +1,42 @@
-"""A root's pictures as people browse them: each at a place on named axes, with a thumbnail."""
+"""A root's pictures as people browse them: each at a place on named axes, with thumbnails."""
 
 import contextlib
 import json
 import math
 import re
 import threading
-from collections.abc import Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
+import numpy as np
+
+from stylegrid.config.axes import Point
 from stylegrid.config.stylize import RenderConfig
 from stylegrid.errors import BadInput
-from stylegrid.io import images
+from stylegrid.io import encoding, images
 from stylegrid.io.images import Picture, Resize
 from stylegrid.io.threads import in_threads
-from stylegrid.plan.inputs import read_unchanged
-from stylegrid.plan.rows import config_of, inputs_of, point_of
+from stylegrid.plan.inputs import Inputs, read_unchanged
+from stylegrid.plan.roots import COLUMN_NAMES, input_finder
+from stylegrid.plan.rows import config_of, inputs_of
 from stylegrid.plan.tasks import Input, InputSet
 from stylegrid_manifests.root import Root
-from stylegrid_manifests.schema import MANIFEST
 
 THUMBNAILS = "gallery/thumbnails"
+THUMBNAIL_NAME = re.compile(rf"{THUMBNAILS}/[0-9a-f]{{20}}[\w-]*\.jpg")
 THUMBNAIL_SIDE = 320
-# Inputs are also shown large, beside a result, unless there are very many.
-INPUT_SIDE = 1024
-MAX_LARGE_INPUTS = 1000
+# A photo is also shown large, under its picture, unless there are very many.
+PHOTO_SIDE, MAX_LARGE_PHOTOS = 1024, 1000
 LARGE_PIXELS = 8_000_000
 
-_UNCROPPED = RenderConfig()
 _one_large_image = threading.Lock()
+
+
+class Score(NamedTuple):
+    style_reached: float | None
+    subject_kept: float | None
+    embedding: np.ndarray
 
 
 class Entry(NamedTuple):
@@ -37,84 +45,123 @@ class Entry(NamedTuple):
     size: tuple[int, int]
     inputs: InputSet
     config: RenderConfig
-    settings: dict[str, str]  # the axes that come from the look
+    settings: dict[str, str]  # the axes that come from the settings
     point: dict[str, str]  # the axes that come from the grid
+    score: Score | None
 
     @property
     def thumbnail(self) -> str:
         return f"{THUMBNAILS}/{self.id}.jpg"
 
-    @property
-    def content_thumbnail(self) -> str:
-        cut = f"-{self.config.size}-{self.config.crop}" if self.config.crop else ""
-        return thumbnail_of(self.inputs.content, cut)
 
-    @property
-    def style_label(self) -> str:
-        label = " + ".join(style.name for style in self.inputs.styles)
-        return f"{label} / {self.inputs.outside.name}" if self.inputs.outside else label
+class Catalogue:
+    """Holds only the pictures whose files are there, and the inputs that are as they were."""
+
+    def __init__(self, root: Root) -> None:
+        self.root, self.entries = root, _entries(root)
+        files = {file for entry in self.entries for file in entry.inputs.files}
+        now = Inputs(root).digests_of("input", (file.uri for file in files), known=files)
+        self._unchanged = {file for file in files if now.get(file.uri) == file.digest}
+        few = len({entry.inputs.content for entry in self.entries}) <= MAX_LARGE_PHOTOS
+        self._photo_side = PHOTO_SIDE if few else THUMBNAIL_SIDE
+        # What makes each thumbnail that the page shows, by its path.
+        self.thumbnails: dict[str, Callable[[], bytes]] = {}
+        for entry in self.entries:
+            read = partial(root.read, entry.path)
+            self.thumbnails[entry.thumbnail] = partial(_thumbnail, entry.path, read, _small())
+            self.photo_of(entry)
+            for file in entry.inputs.files[1:]:
+                self.thumbnail_of(file)
+
+    def photo_of(self, entry: Entry) -> str:
+        """The content as the picture frames it, and no larger than the picture."""
+        side, config = min(self._photo_side, max(*entry.size, 64)), entry.config
+        if config.crop and config.size:
+            resize = Resize(round(config.size * min(1, side / config.crop)), min(side, config.crop))
+        else:
+            resize = _small(min(self._photo_side, *entry.size))
+        return self.thumbnail_of(entry.inputs.content, resize)
+
+    def thumbnail_of(self, file: Input, resize: Resize | None = None) -> str:
+        """Empty for a file that was removed or replaced, of which no copy may stay."""
+        if file not in self._unchanged:
+            return ""
+        resize = resize or _small()
+        name = "".join(filter(str.isalnum, file.digest))
+        path = f"{THUMBNAILS}/{name}-{resize.short_side}-{resize.crop or 0}.jpg"
+        if path not in self.thumbnails:
+            read = partial(read_unchanged, file)
+            self.thumbnails[path] = partial(_thumbnail, file.uri, read, resize)
+        return path
+
+    def thumbnail(self, path: str) -> bytes | None:
+        """From the root if it is there. None if it cannot be made."""
+        with contextlib.suppress(FileNotFoundError):
+            return self.root.read(path) if path in self.thumbnails else None
+        with contextlib.suppress(BadInput, FileNotFoundError):
+            return self.thumbnails[path]()
+        return None
+
+    def write_thumbnails(self) -> None:
+        """Those that are not there yet. Any that the page no longer shows are removed."""
+        present = set(self.root.paths(THUMBNAILS))
+
+        def write(paths: Sequence[str]) -> list[None]:
+            for path in paths:
+                if data := self.thumbnail(path):
+                    self.root.create(path, data)
+            return []
+
+        in_threads(write, list(self.thumbnails.keys() - present))
+        for path in filter(THUMBNAIL_NAME.fullmatch, present - self.thumbnails.keys()):
+            self.root.remove(path)
 
 
-def thumbnail_of(file: Input, variant: str = "") -> str:
-    return f"{THUMBNAILS}/{''.join(filter(str.isalnum, file.digest))}{variant}.jpg"
+def _small(side: int = THUMBNAIL_SIDE) -> Resize:
+    return Resize(side, enlarge=False)
 
 
-def entries(root: Root) -> list[Entry]:
-    @lru_cache
-    def settled(text: str) -> tuple[RenderConfig, dict[str, str]]:
-        config = config_of({"look": text})
-        values = config.model_dump(exclude={"bands", "model", "encoder"})
-        settings = {
-            name: "default" if value is None else str(value) for name, value in values.items()
-        }
-        edges = (
-            f"{name} {band.model_dump(exclude_none=True)}" for name, band in config.bands.items()
-        )
-        bands = re.sub(r"[{}']", "", "; ".join(edges))
-        return config, settings | {"bands": bands, "model": json.loads(text)["model_digest"][:8]}
+def _thumbnail(uri: str, read: Callable[[], bytes], resize: Resize) -> bytes:
+    data = read()
+    large = math.prod(images.size_of(data)) > LARGE_PIXELS
+    with _one_large_image if large else contextlib.nullcontext():
+        image = images.decode(uri, data, resize).image
+    image.thumbnail((4 * min(image.size),) * 2)
+    return encoding.encode(Picture(image), "JPEG", 88)
 
-    found = []
-    for table in root.manifest.tables([name for name in MANIFEST.names if name != "time"]):
+
+@cache
+def _settings(look: str) -> tuple[RenderConfig, dict[str, str]]:
+    config = config_of(look)
+    values = config.model_dump(exclude={"bands", "model", "encoder", "edition"})
+    settings = {name: "default" if value is None else str(value) for name, value in values.items()}
+    edges = (f"{name} {band.model_dump(exclude_none=True)}" for name, band in config.bands.items())
+    bands = re.sub(r"[{}']", "", "; ".join(edges))
+    return config, settings | {"bands": bands, "model": json.loads(look)["model_digest"][:8]}
+
+
+def _entries(root: Root) -> list[Entry]:
+    scores, found = _scores(root), []
+    present, find, labels = set(root.paths("images")), input_finder(root), cache(Point.labels)
+    for table in root.manifest.tables(sorted(COLUMN_NAMES - {"time", "run", "arithmetic"})):
         for row in table.to_pylist():
-            config, settings = settled(row["look"])
-            point = point_of(row, config.band_names).labels(config.band_names)
-            size = (row["width"], row["height"])
-            found.append(
-                Entry(row["id"], row["path"], size, inputs_of(row), config, settings, point)
-            )
+            if row["path"] in present:
+                config, settings = _settings(row["look"])
+                point = labels(Point.of(row, config.band_names), config.band_names)
+                size, score = (row["width"], row["height"]), scores.get((row["id"], row["sha256"]))
+                inputs = inputs_of(row, find)
+                found.append(
+                    Entry(row["id"], row["path"], size, inputs, config, settings, point, score)
+                )
     return found
 
 
-def make_thumbnails(root: Root, pictures: Sequence[Entry]) -> None:
-    """Those that are not there yet. One that cannot be made is left out, and shows as a blank."""
-    inputs: dict[str, tuple[Input, RenderConfig]] = {}
-    for entry in pictures:
-        inputs[entry.content_thumbnail] = (entry.inputs.content, entry.config)
-        inputs |= {thumbnail_of(style): (style, _UNCROPPED) for style in entry.inputs.all_styles}
-    side = INPUT_SIDE if len(inputs) <= MAX_LARGE_INPUTS else THUMBNAIL_SIDE
-
-    def of_input(file: Input, config: RenderConfig) -> Picture:
-        resize = Resize(config.size, config.crop) if config.crop else Resize(side, enlarge=False)
-        return _shrunk(file.uri, read_unchanged(file), resize)
-
-    def of_result(path: str) -> Picture:
-        return _shrunk(path, root.read(path), Resize(THUMBNAIL_SIDE, enlarge=False))
-
-    makers = {path: partial(of_input, *source) for path, source in inputs.items()}
-    makers |= {entry.thumbnail: partial(of_result, entry.path) for entry in pictures}
-
-    def make(paths: Sequence[str]) -> list[None]:
-        for path in paths:
-            with contextlib.suppress(BadInput, FileNotFoundError):
-                image = makers[path]().image
-                image.thumbnail((4 * side, 4 * side))
-                root.create(path, images.encode(Picture(image), "JPEG", 88))
-        return []
-
-    in_threads(make, list(makers.keys() - root.paths(THUMBNAILS)))
-
-
-def _shrunk(uri: str, data: bytes, resize: Resize) -> Picture:
-    large = math.prod(images.size_of(data)) > LARGE_PIXELS
-    with _one_large_image if large else contextlib.nullcontext():
-        return images.decode(uri, data, resize)
+def _scores(root: Root) -> dict[tuple[str, str], Score]:
+    if not (table := root.scores()):
+        return {}
+    embeddings = table["embedding"].combine_chunks().flatten().to_numpy().reshape(len(table), -1)
+    columns = (table[name].to_pylist() for name in table.column_names[:-1])
+    return {
+        (id_, sha256): Score(style, subject, embedding)
+        for id_, sha256, style, subject, embedding in zip(*columns, embeddings, strict=True)
+    }

@@ -1,46 +1,84 @@
-"""Viewing a private root: a server on loopback that reads with the user's own credentials."""
+"""Viewing a root through a server on loopback, which reads with the user's own credentials.
+
+The page and its thumbnails are made as they are asked for, so the root may be read-only.
+"""
 
 import mimetypes
 import secrets
+from functools import lru_cache
+from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
-from stylegrid.report.gallery import PAGE
-from stylegrid_manifests import storage
+from stylegrid.choose import gallery, stars
+from stylegrid.choose.catalogue import Catalogue
+from stylegrid_manifests.root import Root
+
+MAX_STARS_BYTES = 32 * 2**20
+Answer = tuple[HTTPStatus, str, bytes]
+NOT_FOUND = (HTTPStatus.NOT_FOUND, "text/plain", b"Not found.")
 
 
-def gallery_server(root: str) -> tuple[ThreadingHTTPServer, str]:
+class Site:
+    def __init__(self, root: Root) -> None:
+        gallery.size_within_limit(root)
+        self.root, catalogue = root, Catalogue(root)
+        self.page, self.stars = (
+            gallery.page(catalogue),
+            stars.StarFiles(root, gallery.identity(root)),
+        )
+        self.pictures = {entry.path for entry in catalogue.entries}
+        self.thumbnail = lru_cache(4096)(catalogue.thumbnail)
+
+    def get(self, path: str) -> Answer:
+        if path == gallery.PAGE:
+            return HTTPStatus.OK, "text/html", self.page.encode()
+        if path == stars.PATH:
+            return HTTPStatus.OK, "text/css", self.stars.read()
+        if path in self.pictures:
+            kind = mimetypes.guess_type(path)[0] or ""
+            # A name must not turn a picture into a document that can hold scripts.
+            safe = kind.startswith("image/") and "svg" not in kind
+            return HTTPStatus.OK, kind if safe else "image/unknown", self.root.read(path)
+        data = self.thumbnail(path)
+        return (HTTPStatus.OK, "image/jpeg", data) if data else NOT_FOUND
+
+    def post(self, path: str, body: bytes) -> Answer:
+        if path != stars.PATH:
+            return NOT_FOUND
+        place = b"root" if self.stars.add(stars.parsed(body)) else b"home"
+        return HTTPStatus.OK, "text/plain", place
+
+
+def gallery_server(root: Root) -> tuple[ThreadingHTTPServer, str]:
     """The server, not yet serving, and the gallery's address."""
     # Other users of this machine and other pages in the browser can reach the port, but not this.
-    secret = secrets.token_urlsafe(16)
+    secret, site = secrets.token_urlsafe(16), Site(root)
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
+            self._answer(None)
+
+        def do_POST(self) -> None:
+            length = int(self.headers.get("Content-Length", 0))
+            self._answer(self.rfile.read(max(0, min(length, MAX_STARS_BYTES))))
+
+        def _answer(self, body: bytes | None) -> None:
             given, _, path = unquote(urlsplit(self.path).path).lstrip("/").partition("/")
-            kind = "text/html" if path == PAGE else mimetypes.guess_type(path)[0] or "image/unknown"
-            allowed = path == PAGE or (
-                path.startswith(("images/", "gallery/"))
-                and kind.startswith("image/")
-                and "svg" not in kind
-            )
+            status, kind, data = NOT_FOUND
             try:
-                if (
-                    not secrets.compare_digest(given.encode(), secret.encode())
-                    or not allowed
-                    or ".." in path.split("/")
-                ):
-                    raise FileNotFoundError
-                data = storage.read(f"{root}/{path}")
-            except (OSError, ValueError):
-                self.send_error(404)
-                return
-            self.send_response(200)
+                if secrets.compare_digest(given.encode(), secret.encode()):
+                    status, kind, data = site.get(path) if body is None else site.post(path, body)
+            except FileNotFoundError:
+                pass
+            except OSError as error:
+                status, data = HTTPStatus.BAD_GATEWAY, _advice(error).encode()
+            self.send_response(status)
             self.send_header("Content-Type", kind)
             self.send_header("Content-Length", str(len(data)))
             self.send_header("X-Content-Type-Options", "nosniff")
-            self.send_header(
-                "Cache-Control", "no-cache" if path == PAGE else "private, max-age=3600"
-            )
+            keep = kind.startswith("image/")
+            self.send_header("Cache-Control", "private, max-age=3600" if keep else "no-store")
             self.end_headers()
             self.wfile.write(data)
 
@@ -48,4 +86,13 @@ def gallery_server(root: str) -> tuple[ThreadingHTTPServer, str]:
             """A page of thumbnails would flood the terminal."""
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    return server, f"http://127.0.0.1:{server.server_port}/{secret}/{PAGE}"
+    return server, f"http://127.0.0.1:{server.server_port}/{secret}/{gallery.PAGE}"
+
+
+def _advice(error: OSError) -> str:
+    if isinstance(error, PermissionError):
+        return (
+            f"The store refused access ({error.strerror}). Your credentials may have expired. "
+            "Renew them and start the server again; your stars are kept."
+        )
+    return f"The store could not be read: {error}"

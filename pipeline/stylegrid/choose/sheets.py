@@ -1,4 +1,4 @@
-"""One contact sheet for each pair that has several pictures."""
+"""Contact sheets: one for each pair that has several pictures, and one of the picks."""
 
 import hashlib
 import io
@@ -8,47 +8,66 @@ from collections.abc import Sequence
 
 from PIL import Image
 
-from stylegrid.io import images
+from stylegrid.choose.axes import axes_of, is_neutral, natural
+from stylegrid.choose.catalogue import Catalogue, Entry
+from stylegrid.io import encoding, generated
+from stylegrid.io.drawing import Cell, sheet
 from stylegrid.plan.ids import pair_stem
-from stylegrid.report.axes import axes_of, natural
-from stylegrid.report.catalogue import Entry, thumbnail_of
-from stylegrid.report.drawing import Cell, sheet
-from stylegrid_manifests import storage
-from stylegrid_manifests.root import Root
 
 MAX_CELLS = 400
 LOOSE_COLUMNS = 6
-SIGNATURE = "stylegrid contact sheet"
+# Sheets in roots of version 1 are known by this description, and have no checksum.
+VERSION_1_SIGNATURE = "stylegrid contact sheet"
 
 
-def write_sheets(root: Root, entries: Sequence[Entry]) -> None:
-    """Needs the thumbnails. Our sheets of pictures that are gone are removed."""
-    pairs: dict[str, list[Entry]] = {}
-    for entry in entries:
+def write_sheets(catalogue: Catalogue) -> None:
+    """Our sheets of pictures that are gone are removed. One that was edited is left alone."""
+    root, pairs = catalogue.root, dict[str, list[Entry]]()
+    for entry in catalogue.entries:
         inputs = [(file.name, file.digest) for file in entry.inputs.files]
         key = hashlib.sha256(repr((inputs, entry.settings)).encode()).hexdigest()[:8]
         pairs.setdefault(f"sheets/{pair_stem(entry.inputs)}__{key}.jpg", []).append(entry)
     wanted = {path: some for path, some in pairs.items() if 1 < len(some) <= MAX_CELLS}
+    for path in root.paths("sheets"):
+        data = root.read(path)
+        if not (
+            generated.is_untouched(data) or encoding.description_of(data) == VERSION_1_SIGNATURE
+        ):
+            wanted.pop(path, None)
+        elif path not in wanted:
+            root.remove(path)
     for path, some in wanted.items():
-        data = images.encode(images.Picture(_contact_sheet(root, some)), "JPEG", 92, SIGNATURE)
-        storage.with_retries(storage.replace, f"{root.uri}/{path}", data)
-    for path in root.paths("sheets") - wanted.keys():
-        if images.description_of(root.read(path)) == SIGNATURE:
-            storage.with_retries(storage.remove, f"{root.uri}/{path}")
+        generated.write_image(f"{root.uri}/{path}", _contact_sheet(catalogue, some))
 
 
-def _contact_sheet(root: Root, entries: Sequence[Entry]) -> Image.Image:
-    def cell(path: str | None, caption: str = "") -> Cell:
-        try:
-            return Cell(Image.open(io.BytesIO(root.read(path))) if path else None, caption)
-        except FileNotFoundError:
-            return Cell(None, caption)
+def _cell(catalogue: Catalogue, path: str, caption: str = "") -> Cell:
+    data = catalogue.thumbnail(path)
+    return Cell(Image.open(io.BytesIO(data)) if data else Image.new("RGB", (4, 3), "grey"), caption)
 
+
+def _in_rows(cells: Sequence[Cell], columns: int = LOOSE_COLUMNS) -> list[Sequence[Cell]]:
+    return [cells[start : start + columns] for start in range(0, len(cells), columns)]
+
+
+def picks_sheet(catalogue: Catalogue, picks: Sequence[Entry]) -> Image.Image:
+    cells = []
+    for entry in picks[:MAX_CELLS]:
+        unusual = (f"{n} {value}" for n, value in entry.point.items() if not is_neutral(n, value))
+        lines = (" + ".join(s.name for s in entry.inputs.styles), ", ".join(unusual), entry.id)
+        cells.append(_cell(catalogue, entry.thumbnail, "\n".join(lines)))
+    return sheet([], _in_rows(cells, 4 if len(cells) <= 24 else LOOSE_COLUMNS))
+
+
+def _contact_sheet(catalogue: Catalogue, entries: Sequence[Entry]) -> Image.Image:
     first, (columns, fixed) = entries[0], axes_of([entry.point for entry in entries])
     axes = {name: sorted(set(values), key=natural) for name, values in columns.items()}
-    inputs = [cell(first.content_thumbnail, first.inputs.content.name)]
-    inputs += (cell(thumbnail_of(style), style.name) for style in first.inputs.all_styles)
-    unusual = (f"{name} {value}" for name, value in fixed.items() if value != _usual(name))
+    files, (content, _, mask, outside) = first.inputs.files[1:], first.inputs
+    roles = {mask: "mask: ", outside: "outside: "}
+    inputs = [_cell(catalogue, catalogue.photo_of(first), content.name)]
+    inputs += (
+        _cell(catalogue, catalogue.thumbnail_of(f), roles.get(f, "") + f.name) for f in files
+    )
+    unusual = (f"{name} {value}" for name, value in fixed.items() if not is_neutral(name, value))
     footer = "   ".join((first.config.method, *unusual))
     at = {
         tuple(values[index] for values in columns.values()): entry.thumbnail
@@ -57,19 +76,15 @@ def _contact_sheet(root: Root, entries: Sequence[Entry]) -> Image.Image:
     if len(at) < math.prod(map(len, axes.values())) or len(axes) < 2:
         # One axis, or points that are no full grid: each says where it stands.
         places = sorted(at, key=lambda place: [natural(value) for value in place])
-        cells = [cell(at[p], "\n".join(map(" ".join, zip(axes, p, strict=True)))) for p in places]
-        rows = [cells[i : i + LOOSE_COLUMNS] for i in range(0, len(cells), LOOSE_COLUMNS)]
-        return sheet(inputs, rows, footer=footer)
+        captions = ("\n".join(map(" ".join, zip(axes, place, strict=True))) for place in places)
+        cells = [_cell(catalogue, at[p], text) for p, text in zip(places, captions, strict=True)]
+        return sheet(inputs, _in_rows(cells), footer=footer)
     *down, across = axes
     lines = list(itertools.product(*(axes[name] for name in down)))
     return sheet(
         inputs,
-        [[cell(at[*line, value]) for value in axes[across]] for line in lines],
+        [[_cell(catalogue, at[*line, value]) for value in axes[across]] for line in lines],
         [f"{across} {value}" for value in axes[across]],
         [list(map(" ".join, zip(down, line, strict=True))) for line in lines],
         footer,
     )
-
-
-def _usual(axis: str) -> str:
-    return "0" if axis == "keep_colour" else "1"

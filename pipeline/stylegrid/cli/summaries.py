@@ -1,7 +1,7 @@
-"""A few lines on what a spec would do, and on what a root holds."""
+"""A few lines on what a spec would do, on what a run did, and on what a root holds."""
 
-from itertools import islice
-from statistics import fmean
+from collections import Counter
+from datetime import timedelta
 
 import pyarrow.compute as pc
 from rich.filesize import decimal
@@ -11,57 +11,66 @@ from stylegrid.cli import terminal
 from stylegrid.cli.terminal import count, say
 from stylegrid.config.load import AnySpec
 from stylegrid.config.train import Recipe
-from stylegrid.errors import BadInput
-from stylegrid.execute.driver import checked_diff
-from stylegrid.io import images
-from stylegrid.plan.inputs import read_unchanged
-from stylegrid.plan.plan import Plan
-from stylegrid.plan.tasks import Task
+from stylegrid.execute import records
+from stylegrid.execute.driver import Result, checked_diff
+from stylegrid.report import estimate
 from stylegrid_manifests.root import Root
 
-SAMPLED_TASKS = 8
-BYTES_PER_PIXEL = {"JPEG": 0.6, "WEBP": 0.45, "AVIF": 0.45, "PNG": 2.1}
+RUNS_SHOWN = 5
+PHOTOS_NOTE = "(it includes copies of the photos)"
 
 
-def describe_spec(spec: AnySpec) -> None:
+def describe_spec(spec: AnySpec, replace: bool, timed: bool) -> None:
     if isinstance(spec, Recipe):
         steps = f"{count(spec.steps, 'step')} of {count(spec.batch, 'pair')}"
-        say(f"Train for {' and '.join(spec.method)}: {steps}")
+        say(f"Train for {' and '.join(dict.fromkeys(spec.method))}: {steps}")
         say(f"Output: {spec.output}/decoder.safetensors")
         return
     for plan in running.plans_of(spec):
-        found = checked_diff(plan)
-        planned, missing = found.planned, len(found.missing)
-        sampled = [
-            size
-            for task in islice(found.to_do(plan), SAMPLED_TASKS)
-            if (size := _rough_bytes(plan, task))
-        ]
-        rough = f", roughly {decimal(round(missing * fmean(sampled)))}" if sampled else ""
+        diff = checked_diff(plan, replace)
+        size = estimate.rough_bytes(plan, diff)
         say(
-            f"{count(planned, 'picture')}: {found.done:,} already done, "
-            f"{missing:,} to render{rough}"
+            f"{count(diff.planned, 'picture')}: {diff.done:,} already done, "
+            f"{len(diff.missing):,} to render{f', roughly {decimal(round(size))}' if size else ''}"
         )
-        terminal.list_some("outdated, so the run needs --replace", sorted(found.stale.values()))
+        terminal.list_some("outdated, and to be deleted", sorted(diff.stale.values()))
+        _describe_other_files(len(plan.copied), plan.passed_over)
+        if timed and diff.missing and (cost := estimate.pilot(plan, diff)):
+            say(
+                f"From a pilot of {count(cost.pilot_pictures, 'picture')}: "
+                f"{cost.seconds / 3600:.3g} {cost.device}-hours, {decimal(round(cost.bytes))}, "
+                f"{count(cost.requests, 'request')} to stores"
+            )
     say(f"Output: {spec.output}")
 
 
-def _rough_bytes(plan: Plan, task: Task) -> float:
-    content, config = task.inputs.content, plan.config
-    try:
-        width, height = images.Resize(config.size).size(*images.size_of(read_unchanged(content)))
-    except (BadInput, ZeroDivisionError):
-        return 0
-    kind = images.FORMAT_OF_SUFFIX.get(images.suffix(task.outputs[0].path), "")
-    return (config.crop**2 if config.crop else width * height) * BYTES_PER_PIXEL.get(kind, 3)
+def _describe_other_files(copied: int, passed_over: Counter[str]) -> None:
+    if copied:
+        say(f"Copied unchanged: {count(copied, 'file')}")
+    if passed_over:
+        kinds = (
+            f"{number:,} {f'.{suffix}' if suffix else 'without a suffix'}"
+            for suffix, number in passed_over.most_common(6)
+        )
+        say(f"Left behind, as no images: {count(passed_over.total(), 'file')} ({', '.join(kinds)})")
+
+
+def describe_result(result: Result) -> None:
+    say(
+        f"{count(result.planned, 'picture')}: {result.made:,} made, "
+        f"{result.already_done:,} already done, {result.failed:,} failed, in {result.seconds:.1f} s"
+    )
+    _describe_other_files(result.copied, result.passed_over)
+    terminal.list_causes(result.causes)
+    say(f"Pictures: {result.output}/images")
+    if result.gallery:
+        say(f"Gallery:  {result.gallery} {PHOTOS_NOTE}")
+    if result.sheets:
+        say(f"Sheets:   {result.sheets}")
 
 
 def describe_root(root: Root) -> None:
-    rows, failures, runs = (
-        root.manifest.read(["content", "styles", "bytes"]),
-        root.failures(),
-        root.runs(),
-    )
+    rows, failures = root.manifest.read(["content", "styles", "bytes"]), root.failures()
     contents, styles = (
         len(column.unique()) for column in (rows["content"], pc.list_flatten(rows["styles"]))
     )
@@ -70,8 +79,10 @@ def describe_root(root: Root) -> None:
         f"{count(len(rows), 'picture')} ({size}) "
         f"of {count(contents, 'content')} in {count(styles, 'style')}"
     )
-    if runs:
-        say(f"{count(len(runs), 'run')}, the last recorded in runs/{runs[-1]}.json")
+    if runs := root.runs():
+        say(f"{count(len(runs), 'run')}, recorded in runs/")
+    for run, record in list(runs.items())[-RUNS_SHOWN:]:
+        say(f"  {run}: {_outcome(record)}")
     passed_over = failures["id"].null_count
     say(
         f"{len(failures) - passed_over:,} failed"
@@ -80,3 +91,14 @@ def describe_root(root: Root) -> None:
     terminal.list_causes(
         dict(zip(failures["path"].to_pylist(), failures["reason"].to_pylist(), strict=True))
     )
+
+
+def _outcome(record: records.Record) -> str:
+    if not (result := record.get("result")):
+        return (
+            f"not finished, {record['planned']:,} planned" if "planned" in record else "no details"
+        )
+    stages = ", ".join(f"{name} {seconds:.1f} s" for name, seconds in result["stages"].items())
+    hardware = f" on {' and '.join(result['devices'])}" if result["devices"] else ""
+    took = timedelta(seconds=round(result["seconds"]))
+    return f"{result['made']:,} made, {result['failed']:,} failed, in {took}{hardware} ({stages})"

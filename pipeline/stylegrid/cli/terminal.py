@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 from rich import progress as bars
@@ -58,11 +59,12 @@ def table(rows: Sequence[Mapping[str, str]]) -> None:
 
 
 @contextmanager
-def progress_bar() -> Iterator["Progress"]:
-    """A live bar on a terminal, and a line every few seconds in a log."""
+def progress_bar(verb: str = "Rendering") -> Iterator["Progress"]:
+    """A live bar on a terminal. A log gets a line every few seconds, with the time and the rate."""
     columns = (
         bars.BarColumn(),
         bars.MofNCompleteColumn(),
+        bars.TaskProgressColumn(),
         bars.TimeElapsedColumn(),
         bars.TimeRemainingColumn(),
     )
@@ -71,13 +73,20 @@ def progress_bar() -> Iterator["Progress"]:
     )
     task, last_line = bar.add_task("", visible=False), 0.0
 
-    def show(settled: int, total: int) -> None:
+    def show(settled: float, total: int) -> None:
         nonlocal last_line
-        stage = "Rendering" if settled else "Starting "
+        stage = verb if settled else "Starting "
         bar.update(task, description=stage, completed=settled, total=total, visible=True)
         if not err.is_terminal and time.monotonic() - last_line > LOG_LINE_SECONDS:
-            last_line = time.monotonic()
-            say(f"{stage} [{'#' * (20 * settled // total):<20}] {settled:,}/{total:,}", err)
+            last_line, (state,) = time.monotonic(), bar.tasks
+            line = (
+                f"{datetime.now():%F %T} {stage} {int(settled):,}/{total:,} ({settled / total:.0%})"
+            )
+            if state.speed and state.time_remaining is not None:
+                line += (
+                    f", {state.speed:.3g} a second, {timedelta(seconds=state.time_remaining)} left"
+                )
+            say(line, err)
 
     with bar if err.is_terminal else nullcontext():
         yield show

@@ -1,47 +1,57 @@
 """A worker as Ray sees it. The driver imports this without importing torch."""
 
+import contextlib
 import os
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from stylegrid import cluster
+from stylegrid.config.axes import Point
+from stylegrid.errors import BadInput
 from stylegrid.models.files import Model
 from stylegrid.plan.tasks import Input, Job, Outcome, Task
+from stylegrid_manifests.storage import Store
 
 if TYPE_CHECKING:
     from stylegrid.worker.worker import Worker
 
 
-def use_huge_pages() -> None:
-    """Before torch is imported. It spares the page faults of each large feature map."""
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-
-
-def new_worker(job: Job, model: Model, threads: int, gpu_share: float) -> "Worker":
-    use_huge_pages()
-    from stylegrid.worker.worker import Worker
-
-    return Worker(job, model, threads, gpu_share)
+class Heartbeat(NamedTuple):
+    steps: int = 0  # of any work so far
+    saved: float = 0  # pictures, with the share that is done of one that takes long
 
 
 class Actor:
+    worker: "Worker | None" = None
+
     def start(
         self, job: Job, model: Model, threads: int, gpu_share: float, environment: dict[str, str]
     ) -> None:
         os.environ.update(environment)
         cluster.require_shared(job.record)
-        self.worker = new_worker(job, model, threads, gpu_share)
+        Store.has_answered = True  # the driver has heard from it
+        cluster.use_huge_pages()
+        import torch
+
+        from stylegrid.worker.worker import Worker
+
+        torch.set_num_threads(threads)
+        self.worker = Worker(job, model, threads, "cuda" if gpu_share else "cpu", gpu_share)
 
     def render(self, tasks: Sequence[Task]) -> Outcome:
+        assert self.worker
         started = time.monotonic()
         outcome = self.worker.render(tasks)
         outcome.seconds = time.monotonic() - started
         return outcome
 
-    def try_style(self, style: Input, stroke: float) -> None:
-        self.worker.batches.style(style, stroke)
+    def try_style(self, style: Input, point: Point) -> None:
+        """Only whether the process survives it matters."""
+        assert self.worker
+        with contextlib.suppress(BadInput):
+            self.worker.runner.style(style).stats(point.stroke)
 
-    def heartbeat(self) -> tuple[int, int]:
-        """Steps of any work so far, and pictures saved."""
-        return self.worker.steps, self.worker.saved
+    def heartbeat(self) -> Heartbeat:
+        worker = self.worker
+        return Heartbeat(worker.steps, worker.saved + worker.share) if worker else Heartbeat()

@@ -1,4 +1,4 @@
-"""Units of work: cutting tasks into them, and isolating those that crash workers."""
+"""Chunks of work: cutting tasks into them, and isolating those that crash workers."""
 
 import math
 from collections import deque
@@ -10,29 +10,24 @@ from stylegrid.plan.tasks import Failure, Input, Task
 # Encoding a content takes about as long as decoding this many pictures.
 ENCODE_COST = 5
 LAST_CHUNK_COST, USUAL_CHUNK_COST, MAX_CHUNK_COST = 30, 128, 4096
-# A much quicker unit spends its time on the call, and a much slower one is a lot to lose.
+# A much quicker chunk spends its time on the call, and a much slower one is a lot to lose.
 CHUNK_SECONDS = 4
-MAX_STRIKES = 2
+MAX_CRASHES = 2
 
 
 class Chunk(NamedTuple):
     tasks: list[Task]
-    suspect: bool = False  # it runs alone, so that a crash can be laid at its door
-    strikes: int = 0
+    alone: bool = False  # so that a crash can be traced to it
+    crashes: int = 0  # while it ran alone
+    untried_styles: tuple[Input, ...] = ()  # the first is tried by itself, in place of the tasks
 
     @property
     def pictures(self) -> int:
         return sum(len(task.outputs) for task in self.tasks)
 
-    @property
-    def style_on_trial(self) -> Input | None:
-        """After the last strike, each of the task's styles is tried by itself."""
-        styles = self.tasks[0].inputs.all_styles
-        return styles[self.strikes - MAX_STRIKES] if self.strikes >= MAX_STRIKES else None
-
 
 def chunks_of(tasks: Iterable[Task], next_budget: Callable[[], int]) -> Iterator[Chunk]:
-    """Units of about a budget of pictures' cost, cut early where neither input carries over."""
+    """Chunks of about a budget of pictures' cost, cut early where neither input carries over."""
     chunk: list[Task] = []
     cost, budget = 0, next_budget()
     for task in tasks:
@@ -53,7 +48,7 @@ def chunks_of(tasks: Iterable[Task], next_budget: Callable[[], int]) -> Iterator
 
 
 class ChunkSizer:
-    """Sizes units: larger for quick workers, and smaller near the end of a job."""
+    """Sizes chunks: larger for quick workers, and smaller near the end of a job."""
 
     def __init__(self, pictures: int, tasks: int) -> None:
         self.pictures_left = pictures
@@ -72,42 +67,43 @@ class ChunkSizer:
 
 
 class Quarantine:
-    """Decides, in a bounded number of tries, which input is killing workers."""
+    """Finds out, in a bounded number of tries, which input is killing workers."""
 
     def __init__(self) -> None:
         self.waiting: deque[Chunk] = deque()
-        self._guilty: dict[Input, str] = {}
-        self._last_words = ""
+        self._at_fault: dict[Input, str] = {}
+        self._last_reason = ""
 
     def crashed(self, chunk: Chunk, reason: str) -> None:
-        if style := chunk.style_on_trial:
-            self._convict(chunk, style, reason)
-        elif chunk.suspect:
-            self._last_words = reason
-            self.waiting.append(chunk._replace(strikes=chunk.strikes + 1))
+        if chunk.untried_styles:
+            self._blame(chunk, chunk.untried_styles[0], reason)
+        elif not chunk.alone:
+            self.waiting += (Chunk([task], alone=True) for task in chunk.tasks)
+        elif chunk.crashes + 1 < MAX_CRASHES:
+            self.waiting.append(chunk._replace(crashes=chunk.crashes + 1))
         else:
-            self.waiting += (Chunk([task], suspect=True) for task in chunk.tasks)
+            self._last_reason = reason
+            self.waiting.append(chunk._replace(untried_styles=chunk.tasks[0].inputs.all_styles))
 
-    def acquitted(self, chunk: Chunk) -> None:
-        """The style on trial did no harm. If none did, the content is at fault."""
-        inputs = chunk.tasks[0].inputs
-        if chunk.strikes + 1 < MAX_STRIKES + len(inputs.all_styles):
-            self.waiting.append(chunk._replace(strikes=chunk.strikes + 1))
+    def style_passed(self, chunk: Chunk) -> None:
+        """If no style does harm by itself, the content is at fault."""
+        if rest := chunk.untried_styles[1:]:
+            self.waiting.append(chunk._replace(untried_styles=rest))
         else:
-            self._convict(chunk, inputs.content, self._last_words)
+            self._blame(chunk, chunk.tasks[0].inputs.content, self._last_reason)
 
-    def _convict(self, chunk: Chunk, file: Input, reason: str) -> None:
-        self._guilty[file] = f"{reason}, every time"
+    def _blame(self, chunk: Chunk, file: Input, reason: str) -> None:
+        self._at_fault[file] = f"{reason}, every time"
         self.waiting.append(chunk)
 
     def screen(self, chunk: Chunk) -> tuple[Chunk, list[Failure]]:
-        """Take out the tasks that need a convicted input."""
-        if not self._guilty:
+        """Take out the tasks that need an input at fault."""
+        if not self._at_fault:
             return chunk, []
         tasks, failures = [], []
         for task in chunk.tasks:
-            if culprit := next((file for file in task.inputs.files if file in self._guilty), None):
-                failures.append(Failure(task, culprit, self._guilty[culprit]))
+            if culprit := next((f for f in task.inputs.files if f in self._at_fault), None):
+                failures.append(Failure(task, culprit, self._at_fault[culprit]))
             else:
                 tasks.append(task)
         return chunk._replace(tasks=tasks), failures

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Collection
 from datetime import UTC, datetime
 
 from stylegrid.errors import Stopped
@@ -18,8 +19,11 @@ FEW_ENOUGH_TO_FINISH = 100
 
 
 class Committer:
-    def __init__(self, root: Root, run: str) -> None:
-        self.root, self.run = root, run
+    def __init__(self, root: Root, run: str, lost: Collection[str] = ()) -> None:
+        """`lost` are the ids that have a row and no file. Their new rows replace the old."""
+        self.root, self.run, self._lost = root, run, lost
+        self.devices: set[str] = set()
+        self.stages = {"workers": 0.0, "commit": 0.0}  # seconds, those of all chunks added up
         self.made = 0
         self.failed_ids: set[str] = set()
         self.broken_styles: set[str] = set()
@@ -38,6 +42,9 @@ class Committer:
     def add(self, outcome: Outcome) -> None:
         self._rows += outcome.rows
         self.made += len(outcome.rows)
+        self.stages["workers"] += outcome.seconds
+        if outcome.device:
+            self.devices.add(outcome.device)
         for failure in outcome.failures:
             self._add_failure(failure)
         # Often at first, when people are watching; later seldom, to keep the files few.
@@ -75,6 +82,9 @@ class Committer:
             )
 
     def commit(self) -> None:
+        started = time.monotonic()
+        self.root.manifest.revise({row["id"]: row for row in self._rows if row["id"] in self._lost})
         self.root.manifest.commit(self._rows)
         self.root.record_failures(self._failures)
         self._rows, self._failures, self._committed = [], [], time.monotonic()
+        self.stages["commit"] += self._committed - started

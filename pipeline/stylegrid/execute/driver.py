@@ -1,33 +1,40 @@
-"""A plan carried out: survey, render what is missing, commit."""
+"""Executing a plan: find what is missing, render it, and commit the rows."""
 
 import contextlib
-import os
-import platform
+import hashlib
 import time
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
 from stylegrid import cluster
 from stylegrid.errors import Refused, Stopped
-from stylegrid.execute.actor import Actor, new_worker
+from stylegrid.execute import records
+from stylegrid.execute.actor import Actor
 from stylegrid.execute.committer import Committer
-from stylegrid.io.sources import refusing
-from stylegrid.models import files as models
+from stylegrid.execute.copies import copy_files
+from stylegrid.execute.local import LocalPool
+from stylegrid.io.locations import refusing
+from stylegrid.io.threads import in_threads
+from stylegrid.models import files
+from stylegrid.plan import roots
 from stylegrid.plan.diff import PlanDiff, diff_plan
 from stylegrid.plan.failures import obsolete
 from stylegrid.plan.plan import Plan
-from stylegrid.plan.tasks import Job, Outcome
-from stylegrid_manifests import storage
-from stylegrid_manifests.root import unique_name
+from stylegrid.plan.tasks import Job
+from stylegrid_manifests.log import Row
+from stylegrid_manifests.root import Root
 
 if TYPE_CHECKING:
     from stylegrid.execute.pool import Pool
 
 # Called with the pictures settled so far and the number to make.
-Progress = Callable[[int, int], None]
+Progress = Callable[[float, int], None]
+
+# Up to this many pictures take less time than starting Ray would save.
+SMALL_JOB = 100
 
 
 @dataclass
@@ -41,6 +48,9 @@ class Result:
     failed: int = 0
     seconds: float = 0
     causes: dict[str, str] = field(default_factory=dict)
+    copied: int = 0
+    uncopied: int = 0
+    passed_over: Counter[str] = field(default_factory=Counter)  # files, by suffix
     gallery: str | None = None
     sheets: str | None = None
 
@@ -50,114 +60,159 @@ class Result:
         self.causes |= other.causes
 
 
-def checked_diff(plan: Plan) -> PlanDiff:
-    """Changes nothing."""
+def checked_diff(plan: Plan, replace: bool) -> PlanDiff:
+    """Refuses all that a run would refuse before it writes. Changes nothing."""
     with refusing("output", plan.root.uri):
-        return diff_plan(plan)
+        diff = diff_plan(plan)
+    if diff.missing:
+        plan.refuse_harm()
+    if diff.stale and not replace:
+        raise Refused(
+            f"output: {len(diff.stale):,} finished pictures, such as {min(diff.stale.values())}, "
+            "were made from other inputs, settings or weights. "
+            "Choose a new output, or pass --replace to delete them."
+        )
+    return diff
+
+
+def whole_model(plan: Plan) -> files.Model:
+    with refusing("encoder", plan.config.encoder or ""):
+        return files.with_encoder(plan.model, plan.config.encoder)
 
 
 def execute(
     plan: Plan,
-    record: dict[str, Any],
+    spec: dict[str, Any],
     replace: bool = False,
     progress: Progress = lambda settled, total: None,
     actor: type[Actor] = Actor,
 ) -> Result:
-    """`record` is the resolved spec, which the root keeps."""
-    started, root, found = time.monotonic(), plan.root, checked_diff(plan)
-    if found.stale and not replace:
-        raise Refused(
-            f"output: {len(found.stale):,} finished pictures, such as {min(found.stale.values())}, "
-            "were made from other inputs, settings or weights. "
-            "Choose a new output, or pass --replace to delete them."
-        )
-    result = Result(root.uri, found.planned, found.done)
-    if found.missing:
-        with refusing("encoder", plan.config.encoder or ""):
-            model = models.with_encoder(plan.decoder, plan.config.encoder)
-    job = Job(unique_name(), root.uri, plan.config, plan.spans, plan.decoder.digest, replace)
+    """`spec` is the resolved spec, which the root keeps."""
+    root, diff, job = plan.root, checked_diff(plan, replace), plan.job(replace)
+    result = Result(root.uri, diff.planned, diff.done, passed_over=plan.passed_over)
+    model = whole_model(plan) if diff.missing else None
     with refusing("output", root.uri):
-        if found.missing or found.stale:
-            root.manifest.begin(plan.extra_columns)
-            root.record_run(
-                job.run, {"spec": record, "model_digest": job.model_digest, "versions": _versions()}
-            )
-            _clear(plan, found)
-        plan.inputs.remember()
-    if found.missing:
-        committer = Committer(root, job.run)
-        try:
-            _render(plan, found, job, model, committer, progress, actor)
-        except OSError as error:
-            problem = f"{error.filename or root.uri}: {error.strerror}" if error.errno else error
-            raise Stopped(f"Storage failed. {problem}. Mend that and run again.") from None
-        result.made, result.failed, result.causes = (
-            committer.made,
-            committer.failed,
-            committer.causes,
+        resumed = any(
+            run["selection"] == plan.selection for run in records.unfinished(root).values()
         )
+        record = _begin(plan, diff, job, spec) if diff.has_work or resumed else None
+        roots.keep_model(root, plan.config, plan.model)
+        plan.inputs.remember()
+    stages, committer = {"plan": time.monotonic() - plan.started}, None
+    try:
+        uncopied = copy_files(root, plan.copied)
+        if model:
+            committer = Committer(root, job.run, diff.lost)
+            # An input may have killed the last run. In an actor it kills no more than the actor.
+            _render(plan, diff, job, model, committer, progress, actor, isolate=resumed)
+            result.made, result.failed = committer.made, committer.failed
+            result.causes = committer.causes
+        result.copied, result.uncopied = len(plan.copied) - len(uncopied), len(uncopied)
+        result.causes |= uncopied
+        result.seconds = time.monotonic() - plan.started
+        if record:
+            stages["render"] = result.seconds - stages["plan"]
+            root.record_run(job.run, record | {"result": _summary(result, stages, committer)})
+    except OSError as error:
+        problem = f"{error.filename or root.uri}: {error.strerror}" if error.errno else error
+        raise Stopped(f"Storage failed. {problem}. Mend that and run again.") from None
     with contextlib.suppress(Refused, OSError):  # only tidying, which the next run can do
-        root.prune_failures(partial(obsolete, plan, job.run))
-    result.seconds = time.monotonic() - started
+        root.prune_failures(
+            partial(obsolete, plan, job.run, committer.failed_ids if committer else ())
+        )
     return result
 
 
-def _clear(plan: Plan, found: PlanDiff) -> None:
-    # Rows go first: a file without a row is harmless, and a row without a file is a lie.
-    plan.root.manifest.retire({*found.stale, *found.lost})
-    for path in found.stale.values():
-        storage.with_retries(storage.remove, f"{plan.root.uri}/{path}")
+def _begin(plan: Plan, diff: PlanDiff, job: Job, spec: dict[str, Any]) -> records.Record:
+    root = plan.root
+    root.require_safe_writes()
+    root.manifest.begin(plan.config.edition or 1, plan.extra_columns)
+    record = {
+        "spec": spec,
+        "selection": plan.selection,
+        "planned": diff.planned,
+        "model_digest": job.model_digest,
+        "versions": records.versions(),
+    }
+    root.record_run(job.run, record)
+    root.manifest.revise(diff.revised)
+    _delete_stale(root, diff)
+    return record
+
+
+def _delete_stale(root: Root, diff: PlanDiff) -> None:
+    """A file with other bytes than its row records is the user's, and stays where it is."""
+
+    def delete(rows: Sequence[Row]) -> list[None]:
+        for row in rows:
+            with contextlib.suppress(FileNotFoundError, IsADirectoryError):
+                if hashlib.sha256(root.read(row["path"])).hexdigest() == row["sha256"]:
+                    root.remove(row["path"])
+        return []
+
+    if diff.stale:
+        rows = root.manifest.with_ids(diff.stale, ["id", "path", "sha256"]).to_pylist()
+        # Rows go first: a file without a row is harmless, and a row without a file misleads.
+        root.manifest.retire(diff.stale)
+        in_threads(delete, rows)
+
+
+def _summary(result: Result, stages: dict[str, float], committer: Committer | None) -> Row:
+    if committer:
+        stages |= committer.stages
+    return {
+        **{name: getattr(result, name) for name in ("already_done", "made", "failed")},
+        "seconds": round(result.seconds, 2),
+        "stages": {name: round(seconds, 2) for name, seconds in stages.items()},
+        "devices": sorted(committer.devices if committer else ()),
+    }
 
 
 def _render(
     plan: Plan,
-    found: PlanDiff,
+    diff: PlanDiff,
     job: Job,
-    model: models.Model,
+    model: files.Model,
     committer: Committer,
     progress: Progress,
     actor: type[Actor],
+    isolate: bool,
 ) -> None:
-    total, pool = len(found.missing), None
+    total = len(diff.missing)
     progress(0, total)
-    try:
-        while found.missing:
-            if total == 1 and not cluster.is_given():
-                # Starting Ray would take several times as long as the picture.
-                share = plan.worker_config.gpus_per_worker
-                worker = new_worker(job, model, os.cpu_count() or 1, 1 if share is None else share)
-                outcomes: Iterable[Outcome] = [worker.render(list(found.to_do(plan)))]
-            else:
-                pool = pool or _open_pool(plan, job, model, actor)
-                outcomes = pool.run(found.to_do(plan), len(found.missing), found.missing_tasks)
-            for outcome in outcomes:
+
+    def report() -> None:
+        progress(min(total, committer.made + committer.failed + pool.unreported), total)
+
+    wanted = plan.worker_config
+    here = total <= SMALL_JOB and not (isolate or wanted.workers or cluster.is_given())
+    with contextlib.ExitStack() as stack:
+        stack.callback(committer.commit)
+        pool: LocalPool | Pool = (
+            LocalPool(job, model, wanted, report)
+            if here
+            else stack.enter_context(_ray_pool(plan, job, model, actor))
+        )
+        while diff.missing:
+            for outcome in pool.run(diff.to_do(plan), len(diff.missing), diff.missing_tasks):
                 committer.add(outcome)
                 committer.stop_if_hopeless(total - committer.made - committer.failed)
-                progress(
-                    committer.made + committer.failed + (pool.unreported if pool else 0), total
-                )
+                report()
             committer.commit()
-            if committer.broken_styles - found.broken_styles:
-                # Contents that drew a broken style now draw again.
-                found = diff_plan(plan)
-                found.missing -= committer.failed_ids
-    finally:
-        if pool:
-            pool.close()
-        committer.commit()
+            if committer.broken_styles <= diff.broken_styles:
+                return
+            # Contents that drew a broken style now draw again, which gives their pictures new ids.
+            diff = diff_plan(plan)
+            committer.failed_ids &= diff.missing
+            diff.missing -= committer.failed_ids
 
 
-def _open_pool(plan: Plan, job: Job, model: models.Model, actor: type[Actor]) -> "Pool":
-    environment = cluster.connect()
-    from stylegrid.execute.pool import Pool  # imports Ray, which must come after `connect`
+@contextlib.contextmanager
+def _ray_pool(plan: Plan, job: Job, model: files.Model, actor: type[Actor]) -> Iterator["Pool"]:
+    with cluster.connected() as joined:
+        from stylegrid.execute.pool import Pool  # imports Ray, which must come after `connected`
 
-    cluster.require_shared_by_all(job.record)
-    return Pool(job, model, plan.worker_config, environment, actor)
-
-
-def _versions() -> dict[str, str]:
-    packages = ("stylegrid", "torch", "ray", "pillow", "pyarrow")
-    return {
-        "python": platform.python_version(),
-        **{name: metadata.version(name) for name in packages},
-    }
+        cluster.require_shared_by_all(job.record)
+        pool = Pool(job, model, plan.worker_config, joined.environment, actor, plan.most_pixels())
+        with contextlib.closing(pool):
+            yield pool

@@ -1,4 +1,4 @@
-"""Ray actors kept supplied with units, and replaced when they die or hang."""
+"""Ray actors kept supplied with chunks, and replaced when they die or hang."""
 
 import logging
 import sys
@@ -10,9 +10,10 @@ from typing import Any
 import ray
 from ray.exceptions import RayError, RayTaskError
 
+from stylegrid import cluster
 from stylegrid.config.stylize import WorkerConfig
 from stylegrid.errors import Refused, Stopped
-from stylegrid.execute.actor import Actor
+from stylegrid.execute.actor import Actor, Heartbeat
 from stylegrid.execute.chunks import ENCODE_COST, Chunk, ChunkSizer, Quarantine, chunks_of
 from stylegrid.execute.resources import Resources, fit_resources
 from stylegrid.models.files import Model
@@ -31,14 +32,18 @@ class ActorState:
 
     actor: Any
     gpus: float
+    scheduled: bool = False  # Ray has given it a place, and it has been told to start
     ready: bool = False
     leaving: bool = False
     chunks: dict[ray.ObjectRef, Chunk] = field(default_factory=dict)
     heartbeat: ray.ObjectRef | None = None
-    steps: int = 0
-    silence: float = 0  # seconds with work and without progress
-    saved: int = 0
+    last: Heartbeat = field(default_factory=Heartbeat)
+    silence: float = 0  # seconds without progress, while it starts or has work
     reported: int = 0
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self.chunks) or (self.scheduled and not self.ready)
 
 
 class Pool:
@@ -49,8 +54,10 @@ class Pool:
         worker_config: WorkerConfig,
         environment: dict[str, str],
         actor: type[Actor] = Actor,
+        pixels: int = 0,
     ) -> None:
         self.job, self.worker_config, self.environment = job, worker_config, environment
+        self.pixels = pixels  # of the largest image
         self.model = ray.put(model)  # one copy per node, however many actors
         self.actor = ray.remote(actor)
         self.actors: list[ActorState] = []
@@ -63,9 +70,9 @@ class Pool:
         self._next_complaint = time.monotonic() + QUIET_SECONDS
 
     @property
-    def unreported(self) -> int:
-        """Pictures saved by units that have not yet returned."""
-        return sum(max(0, state.saved - state.reported) for state in self.actors)
+    def unreported(self) -> float:
+        """Pictures saved by chunks that have not yet returned."""
+        return sum(max(0, state.last.saved - state.reported) for state in self.actors)
 
     def wait_for_all(self) -> None:
         """For benchmarks, which time the start apart."""
@@ -98,9 +105,9 @@ class Pool:
             return False
         if not state.chunks:
             return True
-        # A second unit hides reading and writing, but near the end it would leave others idle.
+        # A second chunk hides reading and writing, but near the end it would leave others idle.
         plenty = self._sizer.pictures_left > len(self.actors) * chunk.pictures
-        alone = any(chunk.suspect for chunk in state.chunks.values())
+        alone = any(chunk.alone for chunk in state.chunks.values())
         return plenty and len(state.chunks) < CHUNKS_IN_FLIGHT and not alone
 
     def _could_give(self, upcoming: Chunk | None) -> bool:
@@ -115,8 +122,9 @@ class Pool:
     def _give(self, state: ActorState, chunk: Chunk) -> Outcome:
         chunk, failures = self.quarantine.screen(chunk)
         if chunk.tasks:
-            if style := chunk.style_on_trial:
-                call = state.actor.try_style.remote(style, chunk.tasks[0].outputs[0].point.stroke)
+            if chunk.untried_styles:
+                point = chunk.tasks[0].outputs[0].point
+                call = state.actor.try_style.remote(chunk.untried_styles[0], point)
             else:
                 call = state.actor.render.remote(chunk.tasks)
             state.chunks[call], self._owners[call] = chunk, state
@@ -135,14 +143,18 @@ class Pool:
         yield Outcome()
 
     def _accept(self, state: ActorState, call: ray.ObjectRef, result: Any) -> Outcome:
-        if not state.ready:
-            state.ready, self._failed_starts = True, 0
+        if not state.scheduled:
+            threads, state.scheduled = max(1, self._resources.cpus), True
+            settings = (self.job, self.model, threads, state.gpus, self.environment)
+            self._owners[state.actor.start.remote(*settings)] = state
+        elif not state.ready:
+            state.ready, state.silence, self._failed_starts = True, 0, 0
         elif call == state.heartbeat:
-            if result[0] != state.steps:
+            if result.steps != state.last.steps:
                 state.silence = 0
-            state.heartbeat, (state.steps, state.saved) = None, result
-        elif (chunk := state.chunks.pop(call)).style_on_trial:
-            self.quarantine.acquitted(chunk)
+            state.heartbeat, state.last = None, result
+        elif (chunk := state.chunks.pop(call)).untried_styles:
+            self.quarantine.style_passed(chunk)
         else:
             self._sizer.returned(len(result.rows), result.seconds)
             state.silence = 0
@@ -150,13 +162,13 @@ class Pool:
             return result
         return Outcome()
 
-    def _dismiss(self, state: ActorState) -> None:
+    def _remove(self, state: ActorState) -> None:
         ray.kill(state.actor)
         self.actors.remove(state)
         self._owners = {call: owner for call, owner in self._owners.items() if owner is not state}
 
     def _lose(self, state: ActorState, reason: str) -> None:
-        self._dismiss(state)
+        self._remove(state)
         log.warning("Replacing a worker: %s.", reason)
         for chunk in state.chunks.values():
             self.quarantine.crashed(chunk, reason)
@@ -166,44 +178,43 @@ class Pool:
             raise Stopped(f"Workers cannot start: {reason}.")
 
     def _do_round(self) -> None:
-        """Hire up to the cluster's present size, and look for signs of life."""
+        """Add actors up to the cluster's present size, and look for signs of life."""
         now = time.monotonic()
         if now < self._next_round:
             return
         interval = max(ROUND_SECONDS, len(self.actors) / 50)
-        # Time that the driver spent elsewhere, waiting for the store say, is not held against them.
+        # Time that the driver spent elsewhere, waiting for the store say, does not count as their silence.
         waited, self._next_round = interval + min(now - self._next_round, interval), now + interval
-        for state in [state for state in self.actors if state.chunks]:
+        for state in [state for state in self.actors if state.is_busy]:
             state.silence += waited
             if state.silence > self.worker_config.hung_after:
                 self._lose(
                     state, f"the worker made no progress for {self.worker_config.hung_after:g} s"
                 )
-            elif state.heartbeat is None:
+            elif state.heartbeat is None and state.ready:
                 state.heartbeat = state.actor.heartbeat.remote()
                 self._owners[state.heartbeat] = state
 
-        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        count, cpus, gpus = wanted = fit_resources(self.worker_config, nodes, self._most)
+        count, cpus, gpus = wanted = fit_resources(
+            self.worker_config, cluster.nodes(), self._most, self.pixels
+        )
         if (cpus, gpus) != (self._resources.cpus, self._resources.gpus):
             # Those still waiting may ask for a kind of node that is gone.
             for state in [state for state in self.actors if not state.ready]:
-                self._dismiss(state)
+                self._remove(state)
         self._resources = wanted
         # Workers on CPUs make way for GPUs that join, whose cores they may have taken.
         for state in self.actors[:]:
             state.leaving = bool(gpus) and not state.gpus
             if state.leaving and not state.chunks:
-                self._dismiss(state)
+                self._remove(state)
         for _ in range(count - sum(not state.leaving for state in self.actors)):
-            # The last thread answers for the pulse.
+            # The last thread answers for the heartbeat.
             options = {"num_cpus": cpus, "num_gpus": gpus, "max_concurrency": CHUNKS_IN_FLIGHT + 1}
             state = ActorState(self.actor.options(**options).remote(), gpus)
             self.actors.append(state)
-            start = state.actor.start.remote(
-                self.job, self.model, max(1, cpus), gpus, self.environment
-            )
-            self._owners[start] = state
+            # Waiting for a place may take any time. Starting, once it has one, may not.
+            self._owners[state.actor.heartbeat.remote()] = state
         if any(state.ready for state in self.actors):
             self._next_complaint = now + QUIET_SECONDS
         elif now > self._next_complaint:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from stylegrid.config.stylize import WorkerConfig
 
-BYTES_PER_CPU_WORKER = 2 * 2**30
+# What a worker on a CPU needs: for itself and one tile, and for each pixel of a large image.
+WORKER_BYTES, BYTES_PER_PIXEL = 2 * 2**30, 48
 # Enough to encode 1,000 PNG files of 512 px a second.
 MAX_CORES_PER_GPU = 48
 
@@ -21,9 +22,12 @@ class Resources(NamedTuple):
 
 
 def fit_resources(
-    worker_config: WorkerConfig, nodes: Sequence[Mapping[str, float]], most: int
+    worker_config: WorkerConfig, nodes: Sequence[Mapping[str, float]], most: int, pixels: int = 0
 ) -> Resources:
-    """`nodes` holds each node's Ray resources, and `most` is how many workers could find work."""
+    """Workers for these nodes' Ray resources.
+
+    `most` is how many could find work, and `pixels` is the size of the largest image.
+    """
     with_gpus = [node for node in nodes if node.get("GPU")]
     share = worker_config.gpus_per_worker
     if share or (with_gpus and share is None):
@@ -39,10 +43,10 @@ def fit_resources(
         )
 
     cores_by_node = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1]
+    each = WORKER_BYTES + BYTES_PER_PIXEL * pixels
     # One thread a worker is the fastest use of a core, as far as memory allows.
     room = sum(
-        min(int(node.get("CPU", 0)), max(1, int(node.get("memory", 0) // BYTES_PER_CPU_WORKER)))
-        for node in nodes
+        min(int(node.get("CPU", 0)), max(1, int(node.get("memory", 0) // each))) for node in nodes
     )
     count = max(1, min(worker_config.workers or room, most))
     cpus = min(sum(cores_by_node) // count, min(cores_by_node, default=1))

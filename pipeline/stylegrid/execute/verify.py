@@ -1,22 +1,29 @@
 """A root's files held against its manifest."""
 
 import hashlib
+import os
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import pyarrow as pa
 
+from stylegrid.execute.copies import copy_files
 from stylegrid.execute.driver import Progress, execute
 from stylegrid.io.threads import in_threads
-from stylegrid.plan.diff import INPUT_COLUMNS, outdated, paths_by_id
-from stylegrid.plan.inputs import Inputs
+from stylegrid.plan.diff import outdated, paths_by_id
+from stylegrid.plan.inputs import INPUT_COLUMNS, Inputs, flattened, md5
 from stylegrid.plan.replay import plans_to_restore
+from stylegrid.plan.tasks import Input
+from stylegrid_manifests import storage
 from stylegrid_manifests.root import Root, unique_name
 
 
 @dataclass(frozen=True)
 class Findings:
+    """Paths by id. A copied file's path is also its id."""
+
     pictures: int
-    missing: dict[str, str]  # paths by id
+    missing: dict[str, str]
     altered: dict[str, str]
     outdated: dict[str, str]  # an input has changed since
     stray: list[str]
@@ -26,34 +33,60 @@ class Findings:
         return not (self.missing or self.altered or self.outdated or self.stray)
 
 
-def audit(root: Root) -> Findings:
+def verify(root: Root) -> Findings:
     rows = root.manifest.read(["id", "path", "sha256", *INPUT_COLUMNS, *INPUT_COLUMNS.values()])
-    files, paths = set(root.paths("images")), paths_by_id(rows)
-    sums = dict(zip(paths, rows["sha256"].to_pylist(), strict=True))
-    altered = in_threads(
-        lambda ids: [i for i in ids if hashlib.sha256(root.read(paths[i])).hexdigest() != sums[i]],
-        [id_ for id_, path in paths.items() if path in files],
-    )
-    columns = (rows[name].combine_chunks() for name in INPUT_COLUMNS)
-    uris = (column.flatten() if pa.types.is_list(column.type) else column for column in columns)
-    now = Inputs(root).digests_of(
-        "input", (u for c in uris for u in c.unique().drop_null().to_pylist())
-    )
-    changed = outdated(rows, pa.array(now.keys(), pa.string()), pa.array(now.values(), pa.string()))
+    files, pictures, copies = set(root.paths("images")), paths_by_id(rows), root.copies()
+    paths = pictures | {path: path for path in copies}
+
+    def altered(digests: Mapping[str, str], digest: Callable[[bytes], str]) -> list[str]:
+        present = [id_ for id_ in digests if paths[id_] in files]
+        return in_threads(
+            lambda ids: [i for i in ids if digest(_read(root, paths[i])) != digests[i]], present
+        )
+
+    sums = dict(zip(pictures, rows["sha256"].to_pylist(), strict=True))
+    changed = altered(sums, lambda data: hashlib.sha256(data).hexdigest())
+    changed += altered({path: row["digest"] for path, row in copies.items()}, md5)
+    now = Inputs(root).digests_of("input", flattened(rows, INPUT_COLUMNS).unique().to_pylist())
+    old = outdated(rows, pa.array(now.keys(), pa.string()), pa.array(now.values(), pa.string()))
     return Findings(
-        len(paths),
+        len(pictures),
         {id_: path for id_, path in paths.items() if path not in files},
-        {id_: paths[id_] for id_ in altered},
-        paths_by_id(rows.take(changed)),
-        sorted(files - set(paths.values())),
+        {id_: paths[id_] for id_ in changed},
+        paths_by_id(rows.take(old)),
+        _strays(root, files, set(paths.values())),
     )
+
+
+def _read(root: Root, path: str) -> bytes:
+    try:
+        return root.read(path)
+    except FileNotFoundError:  # a broken link
+        return b""
+
+
+def _strays(root: Root, files: set[str], known: set[str]) -> list[str]:
+    """What a link leads to is not the root's. The link itself is a stray, unless it holds pictures."""
+    if storage.is_remote(root.uri):
+        return sorted(files - known)
+    strays = set()
+    for path in files - known:
+        names = path.split("/")
+        above = ("/".join(names[:count]) for count in range(1, len(names)))
+        strays.add(next((one for one in above if os.path.islink(f"{root.uri}/{one}")), path))
+    links = strays - files
+    in_use = {link for link in links if any(path.startswith(f"{link}/") for path in known)}
+    return sorted(strays - in_use - {"images"})
 
 
 def repair(root: Root, findings: Findings, progress: Progress) -> None:
-    """Altered and stray files are set aside, never deleted."""
-    batch = unique_name()
+    """Altered and stray files are set aside, never deleted. A row is only ever replaced."""
+    batch, damaged = unique_name(), (findings.missing | findings.altered).keys()
     for path in (*findings.altered.values(), *findings.stray):
         root.set_aside(path, batch)
-    ids = (findings.missing | findings.altered).keys() - findings.outdated.keys()
-    for plan in plans_to_restore(root, ids):
+    copies = [row for path, row in root.copies().items() if path in damaged]
+    copy_files(
+        root, [Input(r["source"], r["path"].removeprefix("images/"), r["digest"]) for r in copies]
+    )
+    for plan in plans_to_restore(root, damaged - findings.outdated.keys()):
         execute(plan, {"kind": "repair"}, progress=progress)

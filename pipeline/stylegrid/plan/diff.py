@@ -1,6 +1,7 @@
 """A plan held against what its root already has."""
 
 import itertools
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -8,17 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stylegrid.errors import Refused
-from stylegrid.plan.inputs import release_arrow_memory
+from stylegrid.plan.inputs import INPUT_COLUMNS, release_arrow_memory
 from stylegrid.plan.plan import Plan
+from stylegrid.plan.rows import LOCATION_COLUMNS, locations_of
 from stylegrid.plan.tasks import Input, Task
+from stylegrid_manifests.log import Row
 from stylegrid_manifests.root import Root
 
-INPUT_COLUMNS = {
-    "content": "content_digest",
-    "styles": "style_digests",
-    "mask": "mask_digest",
-    "outside": "outside_digest",
-}
+# In place of a recorded row's fingerprint, once the plan has met the row.
+MET = None
 
 
 @dataclass
@@ -29,51 +28,79 @@ class PlanDiff:
     missing_tasks: int = 0
     lost: set[str] = field(default_factory=set)  # missing, though they have a row
     stale: dict[str, str] = field(default_factory=dict)  # the path of each outdated row, by id
+    revised: dict[str, Row] = field(default_factory=dict)  # moved inputs and corrected labels
 
     @property
     def planned(self) -> int:
         return self.done + len(self.missing)
 
+    @property
+    def has_work(self) -> bool:
+        return bool(self.missing or self.stale or self.revised)
+
     def to_do(self, plan: Plan) -> Iterator[Task]:
-        """Gives each missing picture once, and empties `missing` as it goes."""
+        """Each missing picture once, even if the plan names it twice."""
+        waiting = set(self.missing)
         for task in plan.tasks(self.broken_styles):
-            outputs = {output.id: output for output in task.outputs if output.id in self.missing}
-            if outputs:
-                self.missing.difference_update(outputs)
+            if outputs := {output.id: output for output in task.outputs if output.id in waiting}:
+                waiting.difference_update(outputs)
                 yield task._replace(outputs=list(outputs.values()))
 
 
 def diff_plan(plan: Plan) -> PlanDiff:
-    result = PlanDiff(plan.root.broken_styles())
-    met, lost = _recorded(plan.root)
+    diff = PlanDiff(plan.root.broken_styles())
+    described = [*LOCATION_COLUMNS, *(column.name for column in plan.extra_columns)]
+    recorded, lost = _recorded(plan.root, described)
     release_arrow_memory()
     claims: dict[str, str] = {}
 
-    for task in plan.tasks(result.broken_styles):
-        before = len(result.missing)
-        for output in task.outputs:
+    for task in plan.tasks(diff.broken_styles):
+        before, values = len(diff.missing), locations_of(task.inputs) | (task.extra or {})
+        fingerprint = _fingerprint(map(values.get, described)) if recorded else 0
+        for id_, path, _ in task.outputs:
+            known = recorded.get(id_, 0)
             if plan.naming.mirror:
-                _claim(claims, output.path, task, met.get(output.id) or output.id in result.missing)
-            if output.id in met:
-                met[output.id] = True
-            else:
-                result.missing.add(output.id)
-        result.missing_tasks += len(result.missing) > before
+                _claim(claims, path, task, known is MET or id_ in diff.missing)
+            if id_ not in recorded:
+                diff.missing.add(id_)
+            elif known is not MET:
+                recorded[id_] = MET
+                if known != fingerprint:
+                    diff.revised[id_] = values
+        diff.missing_tasks += len(diff.missing) > before
 
-    unmet = {id_ for id_, planned in met.items() if not planned}
-    result.done, result.lost = len(met) - len(unmet), lost & result.missing
-    if unplanned := unmet | (lost - result.missing):
-        result.stale = _stale(plan, unplanned, claims)
-    return result
+    unmet = {id_ for id_, known in recorded.items() if known is not MET}
+    diff.done, diff.lost = len(recorded) - len(unmet), lost & diff.missing
+    if unplanned := unmet | (lost - diff.missing):
+        diff.stale = _stale(plan, unplanned, claims)
+    return diff
 
 
-def _recorded(root: Root) -> tuple[dict[str, bool], set[str]]:
-    """The ids of the rows with a file, each marked as not yet met, and of those without."""
+def _fingerprint(values: Iterable[object]) -> int:
+    return hash(repr(tuple(values)))
+
+
+def _recorded(root: Root, described: list[str]) -> tuple[dict[str, int | None], set[str]]:
+    """The fingerprint of each row that has a file, and the ids of those that have none."""
     # Rows first, files second: a row then never looks lost because another driver just wrote it.
-    rows = root.manifest.read(["id", "path"])
-    present = pc.is_in(rows["path"], pa.array(root.paths("images"), pa.string()))
-    whole, lost = (rows["id"].filter(some).to_pylist() for some in (present, pc.invert(present)))
-    return dict.fromkeys(whole, False), set(lost)
+    fingerprints: dict[str, int | None] = {}
+    places = []
+    for table in root.manifest.tables(["id", "path", *described]):
+        absent = [None] * len(table)
+        columns = (table[n].to_pylist() if n in table.column_names else absent for n in described)
+        rows = map(_fingerprint, zip(*columns, strict=True))
+        fingerprints.update(zip(table["id"].to_pylist(), rows, strict=True))
+        places.append(table.select(["id", "path"]))
+    if not fingerprints:
+        return {}, set()
+    table = pa.concat_tables(places)
+    # A stray's name need not be UTF-8.
+    paths = pa.array(map(os.fsencode, root.paths("images")), pa.binary())
+    present = pc.is_in(table["path"].cast(pa.binary()), paths)
+    lost = set(table["id"].filter(pc.invert(present)).to_pylist())
+    for id_ in lost:
+        del fingerprints[id_]
+    return fingerprints, lost
 
 
 def _stale(plan: Plan, unplanned: set[str], claims: dict[str, str]) -> dict[str, str]:

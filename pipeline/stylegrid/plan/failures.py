@@ -1,13 +1,18 @@
 """Which recorded failures no longer hold."""
 
+from collections.abc import Collection
+
 import pyarrow as pa
 
 from stylegrid.plan.plan import Plan
 from stylegrid_manifests.log import Row
 
 
-def obsolete(plan: Plan, run: str, failures: pa.Table) -> list[bool]:
-    """Whether each failure's file has been mended or removed, or its pair tried in another way."""
+def obsolete(plan: Plan, run: str, failed: Collection[str], failures: pa.Table) -> list[bool]:
+    """Whether each failure's file has been mended or removed, or its pair tried in another way.
+
+    `failed` are the ids that this run ended without. Its other failures were of abandoned draws.
+    """
     if not failures:
         return []
     rows = failures.to_pylist()
@@ -28,6 +33,7 @@ def obsolete(plan: Plan, run: str, failures: pa.Table) -> list[bool]:
             and not (row["id"] is None and row["digest"] in in_use)
         )
         or (row["run"] < run and _pair(row) in retried)
+        or (row["run"] == run and row["id"] is not None and row["id"] not in failed)
         for row in rows
     ]
 

@@ -5,24 +5,27 @@ import json
 from collections.abc import Sequence
 from functools import lru_cache
 
-from stylegrid.config.grid import Point, Span
+from stylegrid.config.axes import NEUTRAL, Point
+from stylegrid.config.bands import Span
 from stylegrid.config.stylize import RenderConfig
-from stylegrid.models.files import DecoderFile
+from stylegrid.io.formats import OUTPUT_SUFFIXES
+from stylegrid.models.files import ModelFile
 from stylegrid.plan.tasks import InputSet, Output
 
 # Raise this when the same inputs, weights and settings come to give another picture.
 ALGORITHM_VERSION = 1
-SUFFIXES = {"png": "png", "jpeg": "jpg", "webp": "webp"}
+# Every id holds these axes. Any other enters an id only away from its neutral value.
+ALWAYS_IN_ID = ("alpha", "keep_colour", "stroke")
 STEM_BYTES = 80
 
 
 class Naming:
-    def __init__(self, config: RenderConfig, spans: Sequence[Span], decoder: DecoderFile) -> None:
+    def __init__(self, config: RenderConfig, spans: Sequence[Span], model: ModelFile) -> None:
         self.config, self.spans = config, spans
         self.mirror = config.layout == "mirror"
         self.format = config.file_format
         settings = [
-            *(ALGORITHM_VERSION, decoder.digest, decoder.card.encoder_digest),
+            *(ALGORITHM_VERSION, model.digest, model.card.encoder_digest),
             *(config.method, config.quality, config.layout),
             *(config.size, config.crop, config.style_size, config.preview_size),
             *(self.format, None if self.format == "png" else config.jpeg_quality),
@@ -39,7 +42,10 @@ class Naming:
             if len(point.mix) > 1
             else []
         )
-        return f"{point.alpha + 0.0} {point.keep_colour + 0.0} {point.stroke + 0.0} {betas} {mixes}"
+        values = {name: getattr(point, name) + 0 for name in NEUTRAL}  # -0.0 + 0 is 0.0
+        always = [float(values.pop(name)) for name in ALWAYS_IN_ID]
+        others = (f"{name}={x}" for name, x in sorted(values.items()) if x != NEUTRAL[name])
+        return " ".join(map(str, (*always, betas, mixes, *others)))
 
     def outputs(
         self, inputs: InputSet, points: Sequence[Point], trees: Sequence[str], copy: int = 0
@@ -56,14 +62,16 @@ class Naming:
         if not self.mirror:
             name = f"{name[: name.rfind('/') + 1]}{pair_stem(inputs)}__"
         elif self.format:
-            name = f"{_stem(name)}.{SUFFIXES[self.format]}"
+            name = f"{_stem(name)}.{OUTPUT_SUFFIXES[self.format]}"
 
         outputs = []
         for point, tree in zip(points, trees, strict=True):
             key = f"{start}\0{self._point_key(point)}\0{tree}"
             id_ = hashlib.sha256(key.encode()).hexdigest()[:20]
             path = (
-                f"{tree}{name}" if self.mirror else f"{name}{id_}.{SUFFIXES[self.format or 'png']}"
+                f"{tree}{name}"
+                if self.mirror
+                else f"{name}{id_}.{OUTPUT_SUFFIXES[self.format or 'png']}"
             )
             outputs.append(Output(id_, f"images/{path}", point))
         return outputs

@@ -1,68 +1,73 @@
 """Input files with their digests."""
 
 import hashlib
+import heapq
 import os
+import re
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stylegrid.errors import Refused, Unreachable
-from stylegrid.io import sources
+from stylegrid.errors import BadInput, Refused
+from stylegrid.io import images, readers, sources
+from stylegrid.io.locations import refusing
 from stylegrid.io.threads import in_threads
 from stylegrid.plan.tasks import Input
 from stylegrid_manifests import storage
 from stylegrid_manifests.root import Root
+from stylegrid_manifests.storage import File
+
+INPUT_COLUMNS = {
+    "content": "content_digest",
+    "styles": "style_digests",
+    "mask": "mask_digest",
+    "outside": "outside_digest",
+}
+LARGEST_FILES_KEPT = 3
 
 
 class Inputs:
-    """Finds a job's inputs. A file on disk is read only if the root has not seen it unchanged."""
+    """Finds a job's inputs. A file is read for its digest only if the root has not seen it as it is."""
 
     def __init__(self, root: Root) -> None:
         self.root = root
-        with sources.refusing("output", root.uri):
-            # One impatient look, so that a wrong address is refused instead of waited for.
-            next(storage.walk(f"{root.uri}/manifest"), None)
+        with refusing("output", root.uri):
             known = root.digests()
         self._known_keys, self._known_digests = _keys(known["uri"], known["stamp"]), known["digest"]
         self._learnt: list[pa.Table] = []
+        self.largest: list[File] = []
 
-    def matching(
-        self,
-        place: str,
-        locations: Sequence[str],
-        include: Sequence[str] = (),
-        exclude: Sequence[str] = (),
-    ) -> list[Input]:
-        """Sorted by name, so that nothing depends on the order of a spec or a listing."""
-        found: list[Input] = []
+    def listings(self, place: str, locations: Sequence[str]) -> Iterable[sources.Listing]:
         for source in sorted(set(locations)):
-            folder, files = sources.expand(place, source)
-            self._refuse_nesting(place, source, folder)
-            start = len(folder) + 1
-            if include:
-                files = [file for file in files if sources.selected(file.uri[start:], include)]
-            if exclude:
-                files = [file for file in files if not sources.selected(file.uri[start:], exclude)]
+            listing = sources.expand(place, source)
+            self._refuse_nesting(place, source, listing.folder)
+            yield listing
+
+    def of(self, place: str, folder: str, files: Sequence[File]) -> list[Input]:
+        with refusing(place, folder):
             digests = self._digests(files)
-            release_arrow_memory()
-            found += (Input(f.uri, f.uri[start:], d) for f, d in zip(files, digests, strict=True))
-        if locations and not found:
-            raise Refused(f"{place}: include and exclude leave no image. Loosen them.")
-        if len(locations) > 1:
-            found = list({file.uri: file for file in reversed(found)}.values())
-        found.sort(key=lambda file: file.name)
-        return found
+        release_arrow_memory()
+        start = len(folder) + 1
+        return [Input(f.uri, f.uri[start:], d) for f, d in zip(files, digests, strict=True)]
 
-    def digests_of(self, place: str, uris: Iterable[str]) -> dict[str, str]:
-        """Of files named one by one. A file that is not there has none."""
+    def digests_of(
+        self, place: str, uris: Iterable[str], known: Iterable[Input] = ()
+    ) -> dict[str, str]:
+        """Of files named one by one. One that is not there has none.
 
-        def look_up(some: Sequence[str]) -> list[storage.File]:
-            with sources.refusing(place, some[0]):
-                return [file for uri in some if (file := storage.find(uri))]
+        An object whose ETag is the digest that `known` gives it keeps that digest.
+        """
 
-        files = in_threads(look_up, sorted(set(uris)))
-        return dict(zip((file.uri for file in files), self._digests(files), strict=True))
+        def look_up(some: Sequence[str]) -> list[File]:
+            with refusing(place, some[0]):
+                return [file for uri in some if (file := readers.find(uri))]
+
+        files, same = in_threads(look_up, sorted(set(uris))), {(f.uri, f.digest) for f in known}
+        found = {file.uri: file.stamp for file in files if (file.uri, file.stamp) in same}
+        files = [file for file in files if file.uri not in found]
+        return found | dict(zip((file.uri for file in files), self._digests(files), strict=True))
 
     def remember(self) -> None:
         for table in self._learnt:
@@ -79,7 +84,7 @@ class Inputs:
                 "would read the first one's pictures. Choose a folder outside it."
             )
 
-    def _digests(self, files: Sequence[storage.File]) -> list[str]:
+    def _digests(self, files: Sequence[File]) -> list[str]:
         if not files:
             return []
         pictures = f"{self.root.uri}/images/"
@@ -89,9 +94,14 @@ class Inputs:
             uris = pa.array((file.uri for file in files), pa.string(), size=len(files))
         except UnicodeEncodeError as error:
             raise Refused(f"The name {error.object!a} is not UTF-8. Rename the file.") from None
+        self.largest = heapq.nlargest(
+            LARGEST_FILES_KEPT, [*self.largest, *files], lambda file: file.size
+        )
         stamps = pa.array([file.stamp for file in files], pa.string())
         known = self._known_digests.take(pc.index_in(_keys(uris, stamps), self._known_keys))
-        digests = pc.if_else(pc.starts_with(uris, "s3://"), stamps, known).to_pylist()
+        if any(file.uri.startswith("s3://") for file in files):
+            known = pc.coalesce(known, self._trusted_etags(files, uris, stamps))
+        digests = known.to_pylist()
 
         unread = [index for index, digest in enumerate(digests) if digest is None]
         fresh = in_threads(lambda some: [_md5(files[index].uri) for index in some], unread)
@@ -104,25 +114,65 @@ class Inputs:
             self._learnt.append(table.filter(pc.not_equal(table["digest"], "")))
         return digests
 
+    def _trusted_etags(self, files: Sequence[File], uris: pa.Array, stamps: pa.Array) -> pa.Array:
+        """Null where the object must be read, since equal bytes can have different ETags.
+
+        An ETag stands for the bytes if the manifest already knows the object by it, or if the
+        object is new and its ETag has the form of an MD5.
+        """
+        recorded_uris, recorded = self._recorded
+        kept = pc.is_in(_keys(uris, stamps), _keys(recorded_uris, recorded))
+        plain = pa.array([_has_plain_etag(file) for file in files])
+        new = pc.and_not(plain, pc.is_in(uris, recorded_uris))
+        return pc.if_else(pc.or_(kept, new), stamps, None)
+
+    @cached_property
+    def _recorded(self) -> tuple[pa.Array, pa.Array]:
+        rows = self.root.manifest.read([*INPUT_COLUMNS, *INPUT_COLUMNS.values()])
+        uris, digests = (
+            flattened(rows, names) for names in (INPUT_COLUMNS, INPUT_COLUMNS.values())
+        )
+        return uris, digests
+
+
+def flattened(rows: pa.Table, names: Iterable[str]) -> pa.Array:
+    """The values of these columns in one array, without nulls."""
+    columns = (rows[name].combine_chunks() for name in names)
+    return pa.concat_arrays(
+        [(x.flatten() if pa.types.is_list(x.type) else x).drop_null() for x in columns]
+    )
+
+
+def _has_plain_etag(file: File) -> bool:
+    is_object = file.uri.startswith("s3://") and not readers.name_in_archive(file.uri)
+    return is_object and bool(re.fullmatch(r"[0-9a-f]{32}", file.stamp))
+
 
 def read_unchanged(file: Input) -> bytes:
     """The bytes that the plan's ids were made from."""
     try:
-        data = storage.with_retries(storage.read, file.uri)
+        data = readers.read(file.uri)
     except FileNotFoundError:
-        raise Unreachable(file.uri, "the file is not there") from None
+        raise BadInput(file.uri, "the file is not there") from None
     except storage.Unavailable:
         raise
     except OSError as error:
-        raise Unreachable(
-            file.uri, f"the file cannot be read: {error.strerror or 'access denied'}"
-        ) from None
-    if hashlib.md5(data, usedforsecurity=False).hexdigest() != file.digest:
+        reason = f"the file cannot be read: {error.strerror or 'access denied'}"
+        raise BadInput(file.uri, reason) from None
+    if md5(data) != file.digest:
         # The ETag of an encrypted or multipart object is no MD5.
-        now = storage.with_retries(storage.find, file.uri)
+        now = readers.find(file.uri)
         if now is None or now.stamp != file.digest:
-            raise Unreachable(file.uri, "the file changed during the run")
+            raise BadInput(file.uri, "the file changed during the run")
     return data
+
+
+def pixels_of(file: Input | File) -> tuple[int, int]:
+    """Its width and height, or zeros if it cannot be read."""
+    try:
+        return images.size_of(readers.read(file.uri))
+    except (BadInput, OSError):
+        return 0, 0
 
 
 def release_arrow_memory() -> None:
@@ -134,15 +184,24 @@ def _keys(uris: pa.Array, stamps: pa.Array) -> pa.Array:
     return pc.binary_join_element_wise(uris, stamps, "\0")
 
 
-def _md5(path: str) -> str:
-    total = hashlib.md5(usedforsecurity=False)
+def md5(data: bytes) -> str:
+    return hashlib.md5(data, usedforsecurity=False).hexdigest()
+
+
+def _md5(uri: str) -> str:
+    """Empty if the file cannot be read."""
     try:
-        with open(path, "rb", buffering=0) as file:
-            while block := file.read(2**16):
+        if readers.name_in_archive(uri):
+            return md5(readers.read(uri))
+        total = hashlib.md5(usedforsecurity=False)
+        with storage.open_seekable(uri) as file:
+            while block := file.read(2**20):
                 total.update(block)
-    except OSError:
+        return total.hexdigest()
+    except storage.Unavailable:
+        raise
+    except (OSError, BadInput):
         return ""
-    return total.hexdigest()
 
 
 def _real(uri: str) -> str:

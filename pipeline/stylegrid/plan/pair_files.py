@@ -4,17 +4,18 @@ import csv
 import io
 import itertools
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stylegrid.config.fields import locate
 from stylegrid.errors import Refused
-from stylegrid.io.sources import refusing
+from stylegrid.io.formats import is_image_name
+from stylegrid.io.locations import locate, refusing
+from stylegrid.plan.roots import COLUMN_NAMES
 from stylegrid_manifests import storage
-from stylegrid_manifests.schema import MANIFEST
 
 HEADER_SEARCH_LINES = 20
 Line = tuple[int, dict[str, Any]]
@@ -77,7 +78,7 @@ def _with_slashes(path: str) -> str:
 
 
 def _free_name(name: str) -> str:
-    return f"pair_{name}" if name.lower() in MANIFEST.names else name
+    return f"pair_{name}" if name.lower() in COLUMN_NAMES else name
 
 
 def _column_name(text: str) -> str:
@@ -121,19 +122,38 @@ def _csv(uri: str, data: bytes) -> tuple[list[pa.Field], list[Line]]:
         raise Refused(f"{uri} is not UTF-8 text. Save it as CSV UTF-8, or as Parquet.") from None
     # The header shows the delimiter, and may stand under a title.
     for delimiter in ",;\t|":
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
-        )
-        try:
-            for _, cells in zip(range(HEADER_SEARCH_LINES), reader, strict=False):
-                header = [_column_name(cell) for cell in cells]
-                if {"content", "style"} <= set(header):
-                    rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
-                    lines = [(n, _named(uri, n, header, row)) for n, row in rows if any(row)]
-                    return [pa.field(name, pa.string()) for name in header if name], lines
-        except csv.Error as error:
-            raise Refused(f"{uri}, row {reader.line_num}: {error}. Check its quotes.") from None
+        rows = _rows(uri, text, delimiter)
+        for _, cells in itertools.islice(rows, HEADER_SEARCH_LINES):
+            header = [_column_name(cell) for cell in cells]
+            if {"content", "style"} <= set(header):
+                lines = [(n, _named(uri, n, header, row)) for n, row in rows if any(row)]
+                _require_closed_quotes(uri, text, delimiter)
+                return [pa.field(name, pa.string()) for name in header if name], lines
     raise Refused(f"{uri} needs a header with columns named content and style. Add one.")
+
+
+def _rows(
+    uri: str, text: str, delimiter: str, strict: bool = False
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row with the line on which it starts."""
+    lines = io.StringIO(text, newline="")
+    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict), 1
+    try:
+        for cells in reader:
+            yield line, [cell.strip() for cell in cells]
+            line = reader.line_num + 1
+    except csv.Error:
+        raise Refused(f"{uri}, row {line}: a quote is not closed. Mend the row.") from None
+
+
+def _require_closed_quotes(uri: str, text: str, delimiter: str) -> None:
+    """An open quote takes in the rows up to the next quote, or all the rest."""
+    # Spaces after a closing quote are harmless, but the strict reader would refuse them.
+    tidy = re.sub(rf'" +(?={re.escape(delimiter)}|\r|$)', '"', text, flags=re.MULTILINE)
+    for line, cells in _rows(uri, tidy, delimiter, strict=True):
+        swallowed = (part for cell in cells for part in cell.splitlines()[1:])
+        if any(is_image_name(p.partition(delimiter)[0]) and delimiter in p for p in swallowed):
+            raise Refused(f"{uri}, row {line}: a quote is not closed. Mend the row.")
 
 
 def _named(uri: str, line: int, header: list[str], cells: list[str]) -> dict[str, Any]:

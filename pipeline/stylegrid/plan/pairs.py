@@ -10,6 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from stylegrid.config.axes import AXES
 from stylegrid.config.grid import Sweep, require_within_limit
 from stylegrid.config.stylize import Pair, Spec
 from stylegrid.errors import Refused
@@ -42,7 +43,9 @@ def written_pairs(spec: Spec, pairs: Sequence[Pair], finder: Inputs) -> list[Exp
             pair.outside,
             digests,
         )
-        explicit.append((inputs, Sweep.of(grids, spec.band_names, len(pair.style)), None))
+        explicit.append(
+            (inputs, Sweep.of(grids, spec.band_names, len(pair.style), spec.default_axes), None)
+        )
     return _grouped(explicit)
 
 
@@ -74,14 +77,15 @@ def _name_from(folder: str, uri: str) -> str:
     """The path from the list's folder, less any steps up. No other row can change it."""
     if uri.startswith(f"{folder}/"):
         return uri[len(folder) + 1 :]
-    path, start = (f"/{text.removeprefix('s3://')}" for text in (uri, folder))
+    path, start = (f"/{text.rpartition('://')[2]}" for text in (uri, folder))
     return re.sub(r"^(\.\./)+", "", posixpath.relpath(path, start))
 
 
 def _sweep_with(spec: Spec, numbers: Numbers, styles: int) -> Sweep:
-    """The spec's grids, with a row's own alpha and betas in place of those axes."""
+    """The spec's grids, with a row's own values in place of those axes."""
     given = {name: (value,) for name, value in numbers}
     betas = {name[5:]: value for name, value in given.items() if name.startswith("beta_")}
+    scalars = {name: values for name, values in given.items() if name in AXES}
     grids = []
     for grid in spec.grid:
         beta: Any = given.get("beta", grid.beta)
@@ -89,11 +93,9 @@ def _sweep_with(spec: Spec, numbers: Numbers, styles: int) -> Sweep:
             beta = (
                 beta if isinstance(beta, dict) else dict.fromkeys(spec.band_names, beta)
             ) | betas
-        grids.append(
-            grid.model_copy(update={"alpha": given.get("alpha", grid.alpha), "beta": beta})
-        )
+        grids.append(grid.model_copy(update={**scalars, "beta": beta}))
         spec.check(grids[-1], styles)
-    return Sweep.of(grids, spec.band_names, styles)
+    return Sweep.of(grids, spec.band_names, styles, spec.default_axes)
 
 
 def _input_set(

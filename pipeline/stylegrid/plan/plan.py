@@ -1,38 +1,49 @@
 """From a spec to its tasks, lazily, in an order that lets workers reuse what they encode."""
 
+import hashlib
 import os
+import posixpath
+import time
 import zlib
+from collections import Counter
 from collections.abc import Collection, Iterator
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from stylegrid.config.grid import Span, Sweep, require_within_limit
+from stylegrid.config.checks import spans_for
+from stylegrid.config.grid import Sweep, require_within_limit
 from stylegrid.config.stylize import RenderConfig, Spec, WorkerConfig
 from stylegrid.errors import Refused
-from stylegrid.io.sources import refusing
-from stylegrid.models import files as models
-from stylegrid.plan import draws
+from stylegrid.io import sources
+from stylegrid.io.formats import suffix
+from stylegrid.io.images import Resize
+from stylegrid.models.files import ModelFile
+from stylegrid.plan import annotations, draws, roots
 from stylegrid.plan.ids import Naming
-from stylegrid.plan.inputs import Inputs
+from stylegrid.plan.inputs import Inputs, pixels_of
 from stylegrid.plan.pairs import listed_pairs, written_pairs
-from stylegrid.plan.tasks import STYLES_PER_BLOCK, Input, InputSet, Task
-from stylegrid_manifests.root import Root
+from stylegrid.plan.tasks import STYLES_PER_BLOCK, Input, InputSet, Job, Task
+from stylegrid_manifests.root import Root, unique_name
 
 
 class Plan:
-    """Some tasks under one look, for one root."""
+    """Some tasks with the same settings, for one root."""
 
-    def __init__(self, config: RenderConfig, output: str, worker_config: WorkerConfig) -> None:
-        self.config, self.root, self.worker_config = config, Root(output), worker_config
-        self.decoder = decoder_for(config)
-        self.spans = spans_for(config, self.decoder)
-        self.naming = Naming(config, self.spans, self.decoder)
-        self.inputs = Inputs(self.root)
-        self.extra_columns: list[pa.Field] = []
+    def __init__(
+        self, config: RenderConfig, model: ModelFile, root: Root, worker_config: WorkerConfig
+    ) -> None:
+        self.config, self.model, self.root, self.worker_config = config, model, root, worker_config
+        self.started = time.monotonic()
+        self.spans = spans_for(config, model)
+        self.naming = Naming(config, self.spans, model)
+        self.inputs = Inputs(root)
         self.fixed: list[Task] = []
+        self.extra_columns: list[pa.Field] = []
         self.whole_folders: set[str] = set()  # of contents, with no pattern or filter
+        self.copied: list[Input] = []
+        self.passed_over: Counter[str] = Counter()  # files that are no images, by suffix
 
     def tasks(self, broken_styles: Collection[str]) -> Iterator[Task]:
         yield from self.fixed
@@ -44,15 +55,45 @@ class Plan:
         """The contents of which this plan holds every picture."""
         return set()
 
+    def refuse_harm(self) -> None:
+        """Checks that cost reading, and so are made only when there is work to do."""
+
+    @property
+    def selection(self) -> str:
+        """Equal for runs over the same contents. The last of those says if the work is finished."""
+        return _digest(sorted(output.id for task in self.fixed for output in task.outputs))
+
+    def job(self, replace: bool = False) -> Job:
+        return Job(
+            unique_name(), self.root.uri, self.config, self.spans, self.model.digest, replace
+        )
+
+    def most_pixels(self) -> int:
+        """About the most that a worker will hold of one image, judged by the largest files."""
+        sizes = [size for size in map(pixels_of, self.inputs.largest) if all(size)]
+        # An image that is shrunk at once takes a small part of the memory that rendering does.
+        pixels = (max(_area(Resize(self.config.size).size(*s)), _area(s) // 8) for s in sizes)
+        return max(pixels, default=0)
+
 
 class SpecPlan(Plan):
     def __init__(self, spec: Spec) -> None:
-        super().__init__(spec.config, spec.output, spec)
-        self.spec, self.bands = spec, spec.band_names
-        self.styles = self.inputs.matching("style", spec.style)
-        self.contents = self.inputs.matching("content", spec.content, spec.include, spec.exclude)
-        if not (spec.include or spec.exclude):
+        root = roots.open_root(spec.output)
+        super().__init__(*roots.as_begun(root, spec.config), root, spec)
+        self.spec = spec = spec.model_copy(update={"edition": self.config.edition})
+        self.bands = spec.band_names
+        styles = (
+            self.inputs.of("style", listing.folder, listing.images)
+            for listing in self.inputs.listings("style", spec.style)
+        )
+        self.styles, self.inputs.largest = _by_name(styles), []
+        self.contents = _by_name(map(self._select, self.inputs.listings("content", spec.content)))
+        if spec.content and not self.contents:
+            raise Refused("content: include, exclude and copy leave no image. Loosen them.")
+        annotations.refuse_resizing(spec, self.copied, self.contents)
+        if not (spec.include or spec.exclude or spec.limit):
             self.whole_folders = set(spec.content)
+        del self.contents[spec.limit or len(self.contents) :]
         # Shuffled, so that one bad folder does not look like a run in which everything fails.
         self.contents.sort(key=lambda file: zlib.crc32(file.name.encode()))
         if (spec.styles_per_image or 0) > len(self.styles):
@@ -61,11 +102,35 @@ class SpecPlan(Plan):
         require_within_limit(
             len(self.contents) * (spec.styles_per_image or len(self.styles)) * points
         )
-        self.sweep = Sweep.of(spec.grid, self.bands, 1)
+        self.sweep = Sweep.of(spec.grid, self.bands, 1, spec.default_axes)
         if isinstance(spec.pairs, str):
             self._pairs, self.extra_columns = listed_pairs(spec, spec.pairs, self.inputs)
         else:
             self._pairs = written_pairs(spec, spec.pairs, self.inputs)
+        if spec.limit:
+            names = sorted({inputs.content.name for inputs, _, _ in self._pairs})[: spec.limit]
+            self._pairs = [pair for pair in self._pairs if pair[0].content.name <= names[-1]]
+
+    def _select(self, listing: sources.Listing) -> list[Input]:
+        """The contents of one listing. Its other files are noted as copied or passed over."""
+        spec, start, images, others = self.spec, len(listing.folder) + 1, *listing[1:]
+        if spec.layout == "mirror" and listing.folder.lower().endswith(".tar"):
+            raise Refused("content: a mirror cannot write tar shards. Unpack them, or use a zip.")
+        if spec.exclude:
+            excluded = sources.matcher(spec.exclude)
+            images, others = ([f for f in x if not excluded(f.uri[start:])] for x in listing[1:])
+        if spec.copied:
+            copied = sources.matcher(spec.copied)
+            carried = [file for file in (*images, *others) if copied(file.uri[start:])]
+            largest = self.inputs.largest
+            self.copied += self.inputs.of("copy", listing.folder, carried)
+            self.inputs.largest = largest
+            images, others = ([f for f in x if not copied(f.uri[start:])] for x in (images, others))
+        if spec.include:
+            included = sources.matcher(spec.include)
+            images, others = ([f for f in x if included(f.uri[start:])] for x in (images, others))
+        self.passed_over.update(suffix(file.uri) for file in others)
+        return self.inputs.of("content", listing.folder, images)
 
     def files(self) -> Iterator[Input]:
         yield from self.contents
@@ -80,17 +145,29 @@ class SpecPlan(Plan):
         for inputs, sweep, extra in self._pairs:
             yield self._task(inputs, sweep)._replace(extra=extra)
 
+    def _all_contents(self) -> list[Input]:
+        return [*self.contents, *(inputs.content for inputs, _, _ in self._pairs)]
+
     def content_names(self) -> set[str]:
-        return {
-            file.name
-            for file in (*self.contents, *(inputs.content for inputs, _, _ in self._pairs))
-        }
+        return {file.name for file in self._all_contents()}
+
+    def refuse_harm(self) -> None:
+        if self.naming.mirror and not self.spec.paint_label_maps:
+            annotations.refuse_label_maps(list(dict.fromkeys(self._all_contents())))
+
+    @property
+    def selection(self) -> str:
+        spec = self.spec
+        listed = [spec.pairs] if isinstance(spec.pairs, str) else [p.content for p in spec.pairs]
+        # Without their folders, which may move.
+        names = sorted(map(posixpath.basename, (*spec.content, *listed)))
+        return _digest([names, spec.include, spec.limit])
 
     def _task(self, inputs: InputSet, sweep: Sweep, tree: str = "", copy: int = 0) -> Task:
         points = sweep.points
         if sweep.drawn:
             chance = partial(draws.chance, self.spec.seed, inputs.content.name, copy)
-            points = [point.drawn(chance, self.bands) for point in points]
+            points = [point.drawn(chance) for point in points]
         trees = [""] * len(points)
         if self.naming.mirror and (tree or len(points) > 1):
             trees = [",".join(filter(None, (tree, label))) + "/" for label in sweep.labels]
@@ -130,24 +207,19 @@ class SpecPlan(Plan):
             yield task._replace(drawn=False) if hopeless else task
 
 
-def decoder_for(config: RenderConfig) -> models.DecoderFile:
-    uri = config.model or models.shipped(config.method, config.quality == "draft")
-    with refusing("model", uri):
-        decoder = models.read_decoder(uri)
-    if config.method not in decoder.card.methods:
-        model = " and ".join(decoder.card.methods)
-        raise Refused(
-            f"model: {uri} was trained for {model}, not {config.method}. Set method to match."
-        )
-    if config.quality == "draft" and not decoder.card.student:
-        raise Refused(
-            f"quality: draft needs a distilled model, and {uri} is none. Distil one with `teacher`."
-        )
-    return decoder
+def _by_name(listed: Iterator[list[Input]]) -> list[Input]:
+    """Sorted, so that nothing depends on the order of a spec or a listing."""
+    files, *more = [*listed] or [[]]
+    if more:
+        every = [file for some in (files, *more) for file in some]
+        files = list({file.uri: file for file in reversed(every)}.values())
+    files.sort(key=lambda file: file.name)
+    return files
 
 
-def spans_for(config: RenderConfig, decoder: models.DecoderFile) -> tuple[Span, ...]:
-    try:
-        return config.spans(decoder.card.channels)
-    except ValueError as error:
-        raise Refused(f"bands: {error}.") from None
+def _area(size: tuple[int, int]) -> int:
+    return size[0] * size[1]
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]

@@ -1,78 +1,79 @@
 """Plans made from a manifest's rows: to render pictures again, or to restore them."""
 
-import json
 import logging
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby
 
-from stylegrid.config.stylize import Again, RenderConfig, WorkerConfig
+from stylegrid.config.axes import Point
+from stylegrid.config.checks import model_for, require_fit
+from stylegrid.config.stylize import MAX_SIDE, Again, RenderConfig, WorkerConfig
 from stylegrid.errors import Refused
-from stylegrid.io.sources import existing_root
+from stylegrid.models.files import ModelFile
+from stylegrid.plan import roots
+from stylegrid.plan.inputs import pixels_of
 from stylegrid.plan.plan import Plan
-from stylegrid.plan.rows import config_of, inputs_of, point_of
-from stylegrid.plan.tasks import Output, Task
+from stylegrid.plan.rows import config_of, inputs_of
+from stylegrid.plan.tasks import Input, Output, Task
 from stylegrid_manifests.log import Row
 from stylegrid_manifests.root import Root
-from stylegrid_manifests.schema import MANIFEST
 
 log = logging.getLogger("stylegrid")
 
 
-def _joined(tasks: list[Task]) -> list[Task]:
-    """One task for all the shots of a cast, so that they share its encoding."""
+def _joined(tasks: Iterable[Task]) -> list[Task]:
+    """One task for all the outputs of the same inputs, so that they share its encoding."""
     ordered = sorted(tasks, key=lambda task: repr(task.inputs))
     groups = (list(same) for _, same in groupby(ordered, lambda task: (task.inputs, task.extra)))
-    return [
-        same[0]._replace(outputs=[output for task in same for output in task.outputs])
-        for same in groups
-    ]
+    return [same[0]._replace(outputs=[o for task in same for o in task.outputs]) for same in groups]
 
 
-def _by_config(
-    entries: list[tuple[RenderConfig, Row]], output: str, worker_config: WorkerConfig
-) -> Iterator[tuple[Plan, list[Row]]]:
-    groups: dict[str, tuple[RenderConfig, list[Row]]] = {}
-    for config, row in entries:
-        groups.setdefault(config.model_dump_json(), (config, []))[1].append(row)
-    return ((Plan(config, output, worker_config), rows) for config, rows in groups.values())
-
-
-def _same_weights(plan: Plan, row: Row) -> bool:
-    return json.loads(row["look"])["model_digest"] == plan.decoder.digest
+def _changed_files(plan: Plan, tasks: Iterable[Task]) -> set[Input]:
+    files = {file for task in tasks for file in task.inputs.files}
+    now = plan.inputs.digests_of("root", (file.uri for file in files), known=files)
+    return {file for file in files if now.get(file.uri) != file.digest}
 
 
 def plans_again(spec: Again) -> list[Plan]:
-    rows = existing_root(spec.root).manifest.with_ids(spec.ids).to_pylist()
+    source = roots.existing_root(spec.root)
+    rows, find = source.manifest.with_ids(spec.ids).to_pylist(), roots.input_finder(source)
     if unknown := set(spec.ids) - {row["id"] for row in rows}:
         raise Refused(
             f"ids: {spec.root} has no picture {min(unknown)}. Copy the id from its gallery."
         )
-    plans = []
-    for plan, some in _by_config([(_changed(spec, row), row) for row in rows], spec.output, spec):
-        input_sets = [inputs_of(row) for row in some]
-        files = {file for inputs in input_sets for file in inputs.files}
-        now = plan.inputs.digests_of("root", (file.uri for file in files))
-        if changed := [file.uri for file in files if now.get(file.uri) != file.digest]:
+    groups, plans = defaultdict(list), []
+    for row in rows:
+        groups[row["look"], _changed(spec, row).model_dump_json(exclude_none=True)].append(row)
+    for (look, _), some in groups.items():
+        config = _changed(spec, some[0])
+        plan = Plan(config, _model(source, look, config), roots.open_root(spec.output), spec)
+        tasks = []
+        for row in some:
+            inputs, point = inputs_of(row, find), Point.of(row, config.band_names)
+            tasks.append(Task(inputs, plan.naming.outputs(inputs, [point], [""])))
+        if changed := _changed_files(plan, tasks):
             raise Refused(
-                f"{min(changed)} has moved or changed since its picture was made. Put it back."
+                f"{min(changed).uri} has moved or changed since its picture was made. If it has "
+                "moved, run the picture's spec from the new place, which records that."
             )
-        if any(
-            row["quality"] == plan.config.quality and not _same_weights(plan, row) for row in some
-        ):
-            log.warning("The decoder has changed since these pictures were made; they will differ.")
-        points = (point_of(row, plan.config.band_names) for row in some)
-        plan.fixed = _joined(
-            [
-                Task(c, plan.naming.outputs(c, [p], [""]))
-                for c, p in zip(input_sets, points, strict=True)
-            ]
-        )
+        plan.fixed = _joined(tasks)
         plans.append(plan)
     return plans
 
 
+def _model(source: Root, look: str, config: RenderConfig) -> ModelFile:
+    """The picture's own model, unless its edition has another file for the new quality."""
+    if config.model_file() == config_of(look).model_file():
+        if model := roots.model_of_rows(source, look):
+            if config.quality != config_of(look).quality:
+                require_fit(config, model.card, config.model_file())
+            return model
+        log.warning("The model has changed since these pictures were made, so they will differ.")
+    return model_for(config)
+
+
 def _changed(spec: Again, row: Row) -> RenderConfig:
-    config = config_of(row)
+    config = config_of(row["look"])
     changes: dict[str, object] = {
         "layout": "grid",
         "quality": spec.quality or config.quality,
@@ -81,24 +82,33 @@ def _changed(spec: Again, row: Row) -> RenderConfig:
     if spec.size:
         size = None if spec.size == "original" else spec.size
         if config.crop and config.size:
-            if size is None:
-                raise Refused("size: these pictures were cropped, so give the size as a number.")
+            size = size or _own_short_side(spec, row)
             changes["crop"] = round(config.crop * size / config.size)
         preview = config.preview_size or max(32, min(row["width"], row["height"], 4096))
         changes |= {"size": size, "preview_size": preview if spec.like_preview else None}
     return config.model_copy(update=changes)
 
 
+def _own_short_side(spec: Again, row: Row) -> int:
+    """A crop is a share of the short side, so it needs that side as a number."""
+    content = inputs_of(row, roots.input_finder(roots.open_root(spec.root))).content
+    return min(*pixels_of(content), MAX_SIDE) or row["width"]
+
+
 def plans_to_restore(root: Root, ids: Collection[str]) -> Iterator[Plan]:
-    """The same ids at the same paths. Pictures whose decoder has changed cannot be restored."""
-    entries = [(config_of(row), row) for row in root.manifest.with_ids(ids).to_pylist()]
-    for plan, rows in _by_config(entries, root.uri, WorkerConfig()):
-        tasks = []
+    """The same ids at the same paths, as far as their inputs and their model can be had."""
+    by_look, find = defaultdict(list), roots.input_finder(root)
+    for row in root.manifest.with_ids(ids).to_pylist():
+        by_look[row["look"]].append(row)
+    for look, rows in by_look.items():
+        if not (model := roots.model_of_rows(root, look)):
+            continue
+        plan, tasks = Plan(config_of(look), model, root, WorkerConfig()), []
         for row in rows:
-            output = Output(row["id"], row["path"], point_of(row, plan.config.band_names))
-            extra = {name: value for name, value in row.items() if name not in MANIFEST.names}
-            if _same_weights(plan, row):
-                tasks.append(Task(inputs_of(row), [output], extra=extra))
-        plan.fixed = _joined(tasks)
-        if tasks:
+            output = Output(row["id"], row["path"], Point.of(row, plan.config.band_names))
+            extra = {name: value for name, value in row.items() if name not in roots.COLUMN_NAMES}
+            tasks.append(Task(inputs_of(row, find), [output], extra=extra))
+        changed = _changed_files(plan, tasks)
+        plan.fixed = _joined(task for task in tasks if changed.isdisjoint(task.inputs.files))
+        if plan.fixed:
             yield plan

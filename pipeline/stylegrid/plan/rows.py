@@ -1,33 +1,66 @@
-"""From a manifest's row back to what its picture was made of: the inverse of `Saver.row`."""
+"""From a picture to its manifest row, and from a row back to what the picture was made of."""
 
+import hashlib
 import json
 import posixpath
+from collections.abc import Callable
+from datetime import UTC, datetime
 
-from stylegrid.config.grid import MEAN, Point
 from stylegrid.config.stylize import RenderConfig
-from stylegrid.plan.tasks import Input, InputSet
+from stylegrid.plan.tasks import Input, InputSet, Job, Output, Task
 from stylegrid_manifests.log import Row
 
+LOCATION_COLUMNS = ("content", "styles", "mask", "outside")
 
-def config_of(row: Row) -> RenderConfig:
-    settings = json.loads(row["look"])
+
+def locations_of(inputs: InputSet) -> Row:
+    content, styles, mask, outside = inputs
+    uris = (content.uri, [s.uri for s in styles], mask and mask.uri, outside and outside.uri)
+    return dict(zip(LOCATION_COLUMNS, uris, strict=True))
+
+
+def row_of(
+    job: Job, task: Task, output: Output, data: bytes, size: tuple[int, int], arithmetic: str
+) -> Row:
+    content, styles, mask, outside = task.inputs
+    return {
+        **(task.extra or {}),
+        **locations_of(task.inputs),
+        **output.point.values(job.config.band_names),
+        "id": output.id,
+        "path": output.path,
+        "method": job.config.method,
+        "width": size[0],
+        "height": size[1],
+        "bytes": len(data),
+        "sha256": hashlib.sha256(data).hexdigest(),
+        "quality": job.config.quality,
+        "arithmetic": arithmetic,
+        "content_name": content.name,
+        "content_digest": content.digest,
+        "style_digests": [style.digest for style in styles],
+        "mask_digest": mask and mask.digest,
+        "outside_digest": outside and outside.digest,
+        "look": job.look,
+        "run": job.run,
+        "time": datetime.now(UTC),
+    }
+
+
+def config_of(look: str) -> RenderConfig:
+    settings = {"edition": 1} | json.loads(look)
     del settings["model_digest"]
     return RenderConfig.model_validate(settings)
 
 
-def point_of(row: Row, bands: tuple[str, ...]) -> Point:
-    names, beta, mix = (MEAN, *bands), dict(row["beta"]), dict(row["mix"])
-    shares = zip(*(mix.get(name, [1.0]) for name in names), strict=True)
-    betas = tuple(beta.get(name, 1.0) for name in names)
-    return Point(row["alpha"], betas, tuple(shares), row["keep_colour"], row["stroke"])
+def inputs_of(row: Row, find: Callable[[str], str] = str) -> InputSet:
+    """`find` gives where a recorded file is now."""
 
-
-def inputs_of(row: Row) -> InputSet:
     def file(uri: str, digest: str) -> Input:
-        return Input(uri, posixpath.basename(uri), digest)
+        return Input(find(uri), posixpath.basename(uri), digest)
 
     return InputSet(
-        Input(row["content"], row["content_name"], row["content_digest"]),
+        file(row["content"], row["content_digest"])._replace(name=row["content_name"]),
         tuple(map(file, row["styles"], row["style_digests"])),
         row["mask"] and file(row["mask"], row["mask_digest"]),
         row["outside"] and file(row["outside"], row["outside_digest"]),

@@ -1,9 +1,12 @@
-"""What passes between the planner, the workers and the ledger."""
+"""What passes between the planner, the workers and the committer."""
 
+import json
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
-from stylegrid.config.grid import Point, Span
+from stylegrid.config.axes import Point
+from stylegrid.config.bands import Span
 from stylegrid.config.stylize import RenderConfig
 from stylegrid_manifests.log import Row
 
@@ -14,7 +17,7 @@ STYLES_PER_BLOCK = 256
 class Input(NamedTuple):
     uri: str
     name: str  # relative to the folder that the spec names
-    digest: str  # MD5 on disk, the ETag on S3; empty if the file could not be read
+    digest: str  # MD5, or the ETag on S3; empty if the file could not be read
 
 
 class InputSet(NamedTuple):
@@ -58,6 +61,12 @@ class Job:
     model_digest: str
     replace: bool = False  # whether another of our pictures may be overwritten
 
+    @cached_property
+    def look(self) -> str:
+        """The manifest's column of that name."""
+        settings = self.config.model_dump(mode="json", exclude_none=True)
+        return json.dumps({**settings, "model_digest": self.model_digest})
+
     @property
     def record(self) -> str:
         """The file that the driver writes first, and every worker must be able to see."""
@@ -65,10 +74,10 @@ class Job:
 
 
 class Failure(NamedTuple):
-    task: Task  # with the shots that failed
+    task: Task  # with the outputs that failed
     culprit: Input
     reason: str
-    lasting: bool = True  # the same bytes would fail again
+    lasting: bool = False  # no run, setting or machine could use these bytes
 
 
 @dataclass
@@ -76,3 +85,4 @@ class Outcome:
     rows: list[Row] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     seconds: float = 0
+    device: str = ""

@@ -1,1 +1,1 @@
-"""What people look at: sheets, the gallery, scores and benchmarks."""
+"""Reports on models, styles, specs and machines."""

@@ -6,19 +6,20 @@ from pathlib import Path
 
 from PIL import Image
 
+from stylegrid.config.checks import model_for
+from stylegrid.config.stylize import RenderConfig
 from stylegrid.errors import Refused
-from stylegrid.io import images
+from stylegrid.io import generated
+from stylegrid.io.drawing import Cell, sheet
 from stylegrid.io.images import Resize
-from stylegrid.io.sources import located, refusing
-from stylegrid.report.drawing import Cell, sheet
+from stylegrid.io.locations import located, refusing
 from stylegrid.stylizer import Stylizer, load_image
 from stylegrid_manifests import storage
 from styleops import cwft
 
 SIZE = 384
 # The first components hold far more variance each, so the bands widen.
-EDGES = (2, 8, 32, 128)
-SIGNATURE = "stylegrid components"
+EDGES = (2, 6, 14, 32)
 
 
 def write_components(
@@ -30,11 +31,15 @@ def write_components(
         with refusing(place, file):
             if not storage.find(file):
                 raise Refused(f"{place}: {file} is not a file. Name one image.")
-    if storage.find(uri) and images.description_of(storage.read(uri)) != SIGNATURE:
-        raise Refused(f"--output: {uri} is another file, and would be overwritten. Name a new one.")
-    drawn = components_sheet(content, style, sorted({0, *(edges or EDGES), 256}), model)
-    kind = images.FORMAT_OF_SUFFIX.get(images.suffix(uri), "PNG")
-    storage.replace(uri, images.encode(images.Picture(drawn), kind, description=SIGNATURE))
+    generated.require_free("--output", uri)
+    # An edge past the standalone model's components asks for the model on the VGG.
+    named = {
+        "bands": {"first": (0, max(edges or EDGES))},
+        "model": model and located("--model", model),
+    }
+    channels = model_for(RenderConfig.model_validate(named)).card.channels
+    drawn = components_sheet(content, style, sorted({0, *(edges or EDGES), channels}), model)
+    generated.write_image(uri, drawn)
     return uri
 
 

@@ -1,89 +1,77 @@
-"""A worker's computing: styles kept described, contents batched, and memory run out of."""
+"""A worker's computing: keeping styles described, batching contents, and short memory."""
 
-import copy
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from PIL import Image
 
-from stylegrid.config.stylize import RenderConfig
 from stylegrid.errors import BadInput
 from stylegrid.models import networks
-from stylegrid.plan.tasks import STYLES_PER_BLOCK, Failure, Input, Outcome, Output, Task
-from stylegrid.render import compositing, devices
+from stylegrid.plan.tasks import STYLES_PER_BLOCK, Failure, Outcome, Output, Task
+from stylegrid.render import devices
+from stylegrid.render.compositing import Compositor, as_images
+from stylegrid.render.content import is_single_pass, render_each
+from stylegrid.render.inputs import inside_border
 from stylegrid.render.renderer import Renderer
-from stylegrid.worker.reader import LoadedContent, failures_from, read_image
-from styleops.terms import ImageStats, joined
+from stylegrid.render.styles import Style
+from stylegrid.worker.reader import LoadedContent, failures_from, loader_of
 
 LEAST_TILE_PIXELS = 2**16
 # Among many sizes few batches fill, and the device must not wait for them.
 BATCHES_WAITING = 2
+# A shortage of memory may pass, so the whole budget is tried again after this many batches.
+BATCHES_BEFORE_RETRY = 16
 
-Painted = Iterator[tuple[LoadedContent, Task, Output, Image.Image]]
+Rendering = Iterator[tuple[LoadedContent, Task, Output, Image.Image]]
 
 
 class BatchRunner:
-    def __init__(self, config: RenderConfig, renderer: Renderer) -> None:
-        self.config, self.renderer, self.whole_budget = config, renderer, renderer.budget
-        self.style = lru_cache(2 * STYLES_PER_BLOCK)(self._describe)
+    def __init__(self, renderer: Renderer) -> None:
+        self.renderer, self.whole_budget = renderer, renderer.budget
+        self.style = lru_cache(2 * STYLES_PER_BLOCK)(lambda file: Style(loader_of(file), renderer))
+        self._since_shortage = 0
 
-    def _describe(self, file: Input, stroke: float) -> ImageStats | BadInput:
-        """Gives the error instead of raising it, so that the cache remembers a broken style too."""
-        try:
-            resize = compositing.style_resize(self.config.style_size, stroke)
-            image = read_image(file, resize, compositing.MAX_STYLE_PIXELS).image
-            if image.mode == "RGBA" and not image.getbbox():
-                raise BadInput(file.uri, "the style is wholly transparent")
-            with devices.own_stream(self.renderer.device):  # finished before other streams read it
-                return compositing.describe(self.renderer, image)
-        except BadInput as error:
-            return copy.copy(error)  # without the traceback, which holds the file's bytes
-
-    def _styles(self, files: Sequence[Input]) -> compositing.Styles:
-        def statistics(stroke: float) -> list[ImageStats]:
-            found = [self.style(file, stroke) for file in files]
-            for error in found:
-                if isinstance(error, BadInput):
-                    raise copy.copy(error)
-            return [stats for stats in found if isinstance(stats, ImageStats)]
-
-        return statistics
+    def _can_share_a_batch(self, loaded: LoadedContent) -> bool:
+        image, (task, *others) = loaded.picture.image, loaded.tasks
+        return (
+            not (others or loaded.mask or self.renderer.config.preview_size)
+            and len(task.outputs) == len(task.inputs.styles) == 1
+            and is_single_pass(self.renderer, task.outputs[0].point)
+            and self.renderer.room(*image.size) > 1
+            and image.mode == "RGB"
+            and not inside_border(image)
+        )
 
     def batches(self, contents: Iterable[LoadedContent]) -> Iterator[list[LoadedContent]]:
         """Plain contents that want one picture each go together if their sizes agree."""
         waiting: dict[tuple[int, int], list[LoadedContent]] = {}
         for loaded in contents:
-            image, (task, *others) = loaded.picture.image, loaded.tasks
-            plain = image.mode == "RGB" and not (loaded.mask or self.config.preview_size)
-            single = not others and len(task.outputs) == len(task.inputs.styles) == 1
-            room = self.renderer.room(*image.size)
-            if not (plain and single) or room < 2:
+            if not self._can_share_a_batch(loaded):
                 yield [loaded]
                 continue
-            waiting.setdefault(image.size, []).append(loaded)
+            size = loaded.picture.image.size
+            waiting.setdefault(size, []).append(loaded)
             pixels = {size: len(same) * math.prod(size) for size, same in waiting.items()}
-            if len(waiting[image.size]) >= room:
-                yield waiting.pop(image.size)
+            if len(waiting[size]) >= self.renderer.room(*size):
+                yield waiting.pop(size)
             elif sum(pixels.values()) > BATCHES_WAITING * self.renderer.budget.batch:
                 yield waiting.pop(max(pixels, key=pixels.__getitem__))
         yield from waiting.values()
 
-    def paint(self, batch: list[LoadedContent], outcome: Outcome) -> Painted:
+    def render(self, batch: list[LoadedContent], outcome: Outcome) -> Rendering:
+        self._since_shortage += 1
+        if self._since_shortage > BATCHES_BEFORE_RETRY:
+            self.renderer.budget = self.whole_budget
         if len(batch) > 1:
             tasks = [loaded.tasks[0] for loaded in batch]
             outputs = [task.outputs[0] for task in tasks]
             try:
-                styles = [
-                    self._styles(task.inputs.styles)(output.point.stroke)[0]
-                    for task, output in zip(tasks, outputs, strict=True)
-                ]
-                encoded = self.renderer.encode(networks.uint8_of([s.picture.image for s in batch]))
-                uint8 = self.renderer.render(encoded, [joined(styles)], [s.point for s in outputs])
-                yield from zip(
-                    batch, tasks, outputs, list(compositing.as_images(uint8)), strict=True
-                )
+                uint8 = networks.uint8_of([loaded.picture.image for loaded in batch])
+                blends = [[self.style(task.inputs.styles[0])] for task in tasks]
+                rendered = render_each(self.renderer, uint8, blends, [o.point for o in outputs])
+                yield from zip(batch, tasks, outputs, list(as_images(rendered)), strict=True)
                 return
             except Exception as error:  # one by one, they will show which is at fault
                 if devices.is_out_of_memory(error):
@@ -91,23 +79,19 @@ class BatchRunner:
                 elif not isinstance(error, BadInput | FloatingPointError):
                     raise
         for loaded in batch:
-            yield from self._paint_alone(loaded, outcome)
+            yield from self._render_alone(loaded, outcome)
 
-    def _paint_alone(self, loaded: LoadedContent, outcome: Outcome) -> Painted:
-        compositor = None
+    def _render_alone(self, loaded: LoadedContent, outcome: Outcome) -> Rendering:
+        compositor, preview_size = None, self.renderer.config.preview_size
         for task in loaded.tasks:
-            outputs = deque(task.outputs)
-            styles = self._styles(task.inputs.styles)
-            outside = task.inputs.outside and self._styles([task.inputs.outside])
+            outputs, styles = deque(task.outputs), list(map(self.style, task.inputs.styles))
+            outside = task.inputs.outside and self.style(task.inputs.outside)
             while outputs:
-                compositor = compositor or compositing.Compositor(
-                    self.renderer, loaded.picture.image, loaded.mask, self.config.preview_size
-                )
                 try:
-                    styles(outputs[0].point.stroke)  # a broken one spares encoding the content
-                    for image in compositor.paint(
-                        styles, [output.point for output in outputs], outside
-                    ):
+                    compositor = compositor or Compositor(
+                        self.renderer, loaded.picture.image, loaded.mask, preview_size
+                    )
+                    for image in compositor.paint(styles, [o.point for o in outputs], outside):
                         yield loaded, task, outputs.popleft(), image
                 except BadInput as error:
                     outcome.failures += failures_from([task._replace(outputs=list(outputs))], error)
@@ -119,14 +103,13 @@ class BatchRunner:
                     if not (short or isinstance(error, FloatingPointError)):
                         raise
                     reason = "out of memory; set a smaller size" if short else str(error)
-                    outcome.failures.append(
-                        Failure(task._replace(outputs=list(outputs)), task.inputs.content, reason)
-                    )
+                    left = task._replace(outputs=list(outputs))
+                    outcome.failures.append(Failure(left, task.inputs.content, reason))
                     break
 
     def _shrink(self) -> bool:
         """Halve batches and tiles. At the limit the input is at fault, and they are restored."""
-        smaller = self.renderer.budget.halved()
+        smaller, self._since_shortage = self.renderer.budget.halved(), 0
         possible = smaller.tile >= LEAST_TILE_PIXELS
         self.renderer.budget = smaller if possible else self.whole_budget
         return possible

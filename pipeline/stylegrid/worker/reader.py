@@ -7,44 +7,37 @@ from typing import NamedTuple
 from PIL import Image
 
 from stylegrid.config.stylize import RenderConfig
-from stylegrid.errors import BadInput, Unreachable
+from stylegrid.errors import BadInput, Undecodable
 from stylegrid.io import images
-from stylegrid.io.images import Picture, Resize
 from stylegrid.plan.inputs import read_unchanged
 from stylegrid.plan.tasks import Failure, Input, Task
-from stylegrid.render import compositing
+from stylegrid.render.inputs import Loader, load_content
 
 
 class LoadedContent(NamedTuple):
     """A content as loaded, with its tasks."""
 
     tasks: list[Task]
-    picture: Picture
+    picture: images.Picture
     mask: Image.Image | None
 
 
+def loader_of(file: Input) -> Loader:
+    return Loader(file.uri, lambda *limits: images.decode(file.uri, read_unchanged(file), *limits))
+
+
 def load(config: RenderConfig, tasks: list[Task]) -> LoadedContent:
-    content, _, mask_file, _ = tasks[0].inputs
-    resize = Resize(config.size, config.crop)
-    picture = read_image(content, resize, compositing.MAX_CONTENT_PIXELS)
+    content, _, mask, _ = tasks[0].inputs
+    resize = images.Resize(config.size, config.crop)
+    picture, region = load_content(loader_of(content), mask and loader_of(mask), resize)
     if config.layout != "mirror":
-        picture = replace(picture, orientation=1)
-    if mask_file is None:
-        return LoadedContent(tasks, picture, None)
-    mask = compositing.mask_of(read_image(mask_file, resize, compositing.MAX_CONTENT_PIXELS).image)
-    if not compositing.same_shape(mask, picture.image):
-        raise BadInput(mask_file.uri, "the mask has other proportions than its content")
-    return LoadedContent(tasks, picture, mask)
-
-
-def read_image(file: Input, resize: Resize, max_pixels: int) -> Picture:
-    try:
-        return images.decode(file.uri, read_unchanged(file), resize, max_pixels)
-    except MemoryError:
-        raise BadInput(file.uri, "out of memory; shrink the file") from None
+        dpi = picture.dpi[::-1] if picture.dpi and picture.orientation > 4 else picture.dpi
+        picture = replace(picture, orientation=1, dpi=dpi)
+    return LoadedContent(tasks, picture, region)
 
 
 def failures_from(tasks: Sequence[Task], error: BadInput) -> list[Failure]:
     culprit = next(file for file in tasks[0].inputs.files if file.uri == error.uri)
-    lasting = not (isinstance(error, Unreachable) and culprit.digest)
+    # A file without a digest could not be read at all. It gets one, and another try, once it can.
+    lasting = isinstance(error, Undecodable) or not culprit.digest
     return [Failure(task, culprit, error.reason, lasting) for task in tasks]

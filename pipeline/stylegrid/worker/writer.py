@@ -1,65 +1,77 @@
 """From a rendered picture to its file and its row."""
 
 import contextlib
-import hashlib
+import errno
 import io
 import json
 import posixpath
 import tempfile
-from datetime import UTC, datetime
+from typing import Protocol
 
 from stylegrid.errors import BadInput
-from stylegrid.io import images
+from stylegrid.io import encoding, images
+from stylegrid.plan.rows import row_of
 from stylegrid.plan.tasks import Input, Job, Output, Task
-from stylegrid_manifests import storage
 from stylegrid_manifests.log import Row
 from stylegrid_manifests.root import Root
 
+# These concern one path. Any other error of the store would meet every picture, and ends the run.
+PATH_ERRORS = {errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.EILSEQ}
 
-class ImageWriter:
-    def __init__(self, job: Job, precision: str, on_gpu: bool = False) -> None:
-        self.job, self.precision, self.root = job, precision, Root(job.root)
+
+class Writer(Protocol):
+    def write(self, task: Task, output: Output, picture: images.Picture) -> Row:
+        """Store a picture whole or not at all. Several threads call this at once."""
+
+
+class FileWriter:
+    """One file for each picture."""
+
+    def __init__(self, job: Job, arithmetic: str, on_gpu: bool = False) -> None:
+        self.job, self.arithmetic, self.root = job, arithmetic, Root(job.root)
         # Writing a JPEG to memory is quicker, but Pillow holds the GIL: 500 a second at most.
         self._scratch = tempfile.TemporaryFile if on_gpu else io.BytesIO
-        self.bands = job.config.band_names
-        config = job.config.model_dump(mode="json", exclude_none=True)
-        self.config = json.dumps({**config, "model_digest": job.model_digest})
-        self.public_config = {k: v for k, v in config.items() if k not in ("model", "encoder")}
+        settings = json.loads(job.look)
+        self._public = {key: settings[key] for key in settings if key not in ("model", "encoder")}
 
-    def save(self, task: Task, output: Output, picture: images.Picture) -> Row:
-        kind = (self.job.config.file_format or picture.kind).upper()
+    def write(self, task: Task, output: Output, picture: images.Picture) -> Row:
+        data = self._encoded(task, output, picture)
         try:
-            data = images.encode(
-                picture,
-                kind,
-                self.job.config.jpeg_quality,
-                self._recipe(task, output),
-                self._scratch,
-            )
+            if not self.root.create(output.path, data):
+                data = self._settle(output, data)
+        except OSError as error:
+            if error.errno not in PATH_ERRORS:
+                raise
+            reason = f"its picture cannot be saved at that path: {error.strerror}"
+            raise BadInput(task.inputs.content.uri, reason) from None
+        return row_of(self.job, task, output, data, picture.stored_size, self.arithmetic)
+
+    def _encoded(self, task: Task, output: Output, picture: images.Picture) -> bytes:
+        config = self.job.config
+        kind, recipe = (config.file_format or picture.kind).upper(), self._recipe(task, output)
+        try:
+            return encoding.encode(picture, kind, config.jpeg_quality, recipe, self._scratch)
         except (OSError, ValueError) as error:  # WebP, for one, stops at 16,383 pixels a side
             if getattr(error, "errno", None):  # the system's trouble, not the picture's
                 raise
-            raise BadInput(
-                task.inputs.content.uri, f"it cannot be saved as {kind}: {error}"
-            ) from None
-        if not self.root.create(output.path, data):
-            data = self._settle(output, data)
-        return self.row(task, output, data, picture.stored_size)
+            reason = f"it cannot be saved as {kind}: {error}"
+            raise BadInput(task.inputs.content.uri, reason) from None
 
     def _settle(self, output: Output, data: bytes) -> bytes:
         """A file is already there. Keep it if it is this very picture, from a crash or a rival."""
         uri, found = f"{self.root.uri}/{output.path}", self.root.read(output.path)
-        description = images.description_of(found)
+        description = encoding.description_of(found)
         if description.startswith(f'{{"stylegrid": "{output.id}"'):
-            with contextlib.suppress(BadInput):  # a damaged one is replaced
+            with contextlib.suppress(BadInput):  # a damaged one makes way
                 images.decode(uri, found, images.Resize())
                 return found
         elif not description.startswith('{"stylegrid": '):
             raise BadInput(uri, "a file that stylegrid did not write is in the way; move it")
         elif not self.job.replace:
             raise BadInput(uri, "a picture with other settings is in the way; pass --replace")
-        storage.with_retries(storage.replace, uri, data)
-        return data
+        # An editor keeps our recipe in a file that it has changed, so this one may hold work.
+        self.root.set_aside(output.path, self.job.run)
+        return data if self.root.create(output.path, data) else self._settle(output, data)
 
     def _recipe(self, task: Task, output: Output) -> str:
         """Travels with the picture, so it names files without their folders."""
@@ -74,36 +86,7 @@ class ImageWriter:
             "styles": [named(style) for style in inputs.styles],
             "mask": named(inputs.mask),
             "outside": named(inputs.outside),
-            **output.point.values(self.bands),
-            **self.public_config,
-            "model_digest": self.job.model_digest,
+            **output.point.values(self.job.config.band_names),
+            **self._public,
         }
         return json.dumps({key: value for key, value in recipe.items() if value is not None})
-
-    def row(self, task: Task, output: Output, data: bytes, size: tuple[int, int]) -> Row:
-        content, styles, mask, outside = task.inputs
-        return {
-            **(task.extra or {}),
-            "id": output.id,
-            "path": output.path,
-            "content": content.uri,
-            "styles": [style.uri for style in styles],
-            "method": self.job.config.method,
-            **output.point.values(self.bands),
-            "mask": mask and mask.uri,
-            "outside": outside and outside.uri,
-            "width": size[0],
-            "height": size[1],
-            "bytes": len(data),
-            "sha256": hashlib.sha256(data).hexdigest(),
-            "quality": self.job.config.quality,
-            "arithmetic": self.precision,
-            "content_name": content.name,
-            "content_digest": content.digest,
-            "style_digests": [style.digest for style in styles],
-            "mask_digest": mask and mask.digest,
-            "outside_digest": outside and outside.digest,
-            "look": self.config,
-            "run": self.job.run,
-            "time": datetime.now(UTC),
-        }

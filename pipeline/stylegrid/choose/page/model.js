@@ -1,76 +1,75 @@
-// The pictures, their axes, and the stars. A picture is its index into the columns.
+// The pictures and their axes. A picture is its index into the columns.
 "use strict";
 
-const data = JSON.parse(document.getElementById("data").textContent);
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
 const everything = data.ids.map((_, picture) => picture);
-const [contentAxis, styleAxis] = data.axes;
+const [contentAxis, styleAxis, maskAxis] = data.axes;
+const inputAxes = [contentAxis, styleAxis, maskAxis];
 const varying = data.axes.filter((axis) => axis.at);
+const SCORES = data.scores ? ["style reached", "subject kept"] : [];
+const isServed = location.protocol !== "file:";
 
-const placeOn = (axis, picture) => (axis.at ? axis.at[picture] : 0);
+const axisNamed = (name) => varying.find((axis) => axis.name === name) ?? null;
+const placeOn = (axis, picture) => (axis?.at ? axis.at[picture] : 0);
 const labelOf = (axis, place) => axis.values[place][0];
+const valueOf = (axis, picture) => labelOf(axis, placeOn(axis, picture));
 const address = (path) => "../" + path.split("/").map(encodeURIComponent).join("/");
-const thumbnailsOf = (axis, place) => axis.values[place].slice(1).map(address);
+// The files of an input's value, each as a thumbnail and a caption. A removed file has no thumbnail.
+const filesOf = (axis, place) => axis.values[place].slice(1);
 const thumbnail = (picture) => address(`gallery/thumbnails/${data.ids[picture]}.jpg`);
 const titleOf = (axis) => axis.name.replace(/^alpha/, "α").replace(/^beta/, "β").replace("_", " ");
 const placesOf = (axis, pictures) =>
   [...new Set(pictures.map((picture) => placeOn(axis, picture)))].sort((a, b) => a - b);
 
-const starKey = `stylegrid ${data.root}`;
-const stars = new Set(JSON.parse(localStorage.getItem(starKey) ?? "[]"));
-const isStarred = (picture) => stars.has(data.ids[picture]);
-
-function toggleStar(picture) {
-  if (!stars.delete(data.ids[picture])) stars.add(data.ids[picture]);
-  localStorage.setItem(starKey, JSON.stringify([...stars]));
-}
-
-function starredSpec(name, settings) {
-  // JSON's strings are YAML's too, so no name can break out of its quotes.
-  const ids = everything.filter(isStarred).map((picture) => `  - ${JSON.stringify(data.ids[picture])}`);
-  return [
-    "#!/usr/bin/env -S stylegrid run",
-    "kind: again",
-    `root: ${JSON.stringify(data.root)}`,
-    `output: ${name}`,
-    ...settings,
-    "ids:",
-    ...ids,
-    "",
-  ].join("\n");
-}
-
-// The pictures at the chosen places on all axes but two. A choice that the earlier ones rule out
-// moves to the nearest place that has pictures, so a sparse root never shows an empty grid.
-function slice(across, down, chosen) {
-  let pictures = everything;
-  const sliders = [];
-  for (const axis of varying.filter((axis) => axis !== across && axis !== down)) {
-    const places = placesOf(axis, pictures);
-    const wanted = chosen.get(axis) ?? (axis.name.match(/^(alpha|beta)/) ? places.at(-1) : places[0]);
-    const place = places.reduce((a, b) => (Math.abs(b - wanted) < Math.abs(a - wanted) ? b : a));
-    pictures = pictures.filter((picture) => axis.at[picture] === place);
-    sliders.push({ axis, places, place });
-  }
-  return { pictures, sliders };
-}
-
-function filtered(filters, words) {
-  const wanted = words.toLowerCase().split(/\s+/).filter(Boolean);
-  const text = (picture) =>
-    [contentAxis, styleAxis]
-      .map((axis) => labelOf(axis, placeOn(axis, picture)))
-      .concat(data.ids[picture])
-      .join(" ")
-      .toLowerCase();
-  const rules = [...filters];
-  return inOrder.filter(
-    (picture) =>
-      rules.every(([axis, place]) => axis.at[picture] === place) &&
-      wanted.every((word) => text(picture).includes(word)),
-  );
+// A mix such as 0.25:0.75, with each weight beside its painting's name.
+function describe(axis, picture) {
+  const label = valueOf(axis, picture);
+  if (!axis.name.startsWith("mix") || label === "none") return label;
+  const styles = filesOf(styleAxis, placeOn(styleAxis, picture));
+  return label.split(":").map((share, n) => `${Math.round(100 * share)}% ${styles[n][1]}`).join(", ");
 }
 
 const inOrder = everything.toSorted((a, b) => {
   const axis = varying.find((axis) => axis.at[a] !== axis.at[b]);
   return axis ? axis.at[a] - axis.at[b] : 0;
 });
+
+// `ranges` holds the least and the greatest value of drawn axes, by name.
+function inRanges(pictures, ranges) {
+  const limits = Object.entries(ranges).map(([name, range]) => [axisNamed(name), range]);
+  const fits = (picture) =>
+    limits.every(([axis, [low, high]]) => !axis || (low <= +valueOf(axis, picture) && +valueOf(axis, picture) <= high));
+  return limits.length ? pictures.filter(fits) : pictures;
+}
+
+function filtered({ filters, ranges, words }) {
+  const wanted = words.toLowerCase().split(/\s+/).filter(Boolean);
+  const text = (picture) =>
+    `${valueOf(contentAxis, picture)} ${valueOf(styleAxis, picture)} ${data.ids[picture]}`.toLowerCase();
+  const rules = Object.entries(filters).map(([name, place]) => [axisNamed(name), place]);
+  return inRanges(inOrder, ranges).filter(
+    (picture) =>
+      rules.every(([axis, place]) => !axis || axis.at[picture] === place) &&
+      wanted.every((word) => text(picture).includes(word)),
+  );
+}
+
+const embeddings = data.scores && Int8Array.from(atob(data.scores.embeddings), (byte) => byte.charCodeAt(0));
+
+function byLikeness(pictures, model) {
+  const size = embeddings.length / everything.length;
+  const distances = new Float32Array(everything.length);
+  for (const picture of pictures) {
+    for (let n = 0; n < size; n++) {
+      distances[picture] += (embeddings[picture * size + n] - embeddings[model * size + n]) ** 2;
+    }
+  }
+  distances[model] = -1;
+  return pictures.toSorted((a, b) => distances[a] - distances[b]);
+}
+
+function byScore(pictures, name, sign) {
+  const values = data.scores[name];
+  return pictures.toSorted((a, b) => sign * ((values[b] ?? -1) - (values[a] ?? -1)));
+}

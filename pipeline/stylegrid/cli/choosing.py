@@ -1,0 +1,104 @@
+"""The commands that help to choose among a root's pictures."""
+
+import contextlib
+
+import click
+
+from stylegrid.cli import terminal
+from stylegrid.cli.terminal import count, say
+
+
+@click.command()
+@click.argument("root")
+@click.option("--serve", is_flag=True, help="Serve it on this machine, and write no page.")
+def gallery(root: str, serve: bool) -> None:
+    """Write a page for choosing among an output root's pictures."""
+    from stylegrid.choose.gallery import PAGE, write_gallery
+    from stylegrid.choose.serving import gallery_server
+    from stylegrid.cli.summaries import PHOTOS_NOTE
+    from stylegrid.plan.roots import existing_root
+
+    shown = existing_root(root)
+    if not serve:
+        write_gallery(shown)
+        say(f"Gallery: {shown.uri}/{PAGE} {PHOTOS_NOTE}")
+        return
+    server, address = gallery_server(shown)
+    say(f"Open {address} and press Ctrl-C when you are done.")
+    with server, contextlib.suppress(KeyboardInterrupt):
+        server.serve_forever()
+
+
+@click.command()
+@click.argument("root")
+@click.option(
+    "--ruined",
+    type=click.FloatRange(0, 1),
+    is_flag=False,
+    flag_value=0.25,
+    help="List the pictures whose subject_kept is under this. Without a number: 0.25.",
+)
+def score(root: str, ruined: float | None) -> None:
+    """Score each picture for style reached and subject kept."""
+    from stylegrid.choose.scores import ruined_pictures, score_root
+    from stylegrid.plan.roots import existing_root
+
+    scored = existing_root(root)
+    with terminal.progress_bar("Scoring") as progress:
+        done = score_root(scored, progress)
+    say(f"{count(done, 'picture')} scored. Scores: {scored.uri}/scores", terminal.err)
+    for path in ruined_pictures(scored, ruined) if ruined else ():
+        say(path)
+
+
+@click.command()
+@click.argument("root")
+@click.option("-n", "number", type=click.IntRange(1), default=12, show_default=True)
+@click.option("--per-content", is_flag=True, help="Pick that many for each content.")
+@click.option("--spec", default="picks.yaml", show_default=True, help="Its sheet goes beside it.")
+def pick(root: str, number: int, per_content: bool, spec: str) -> None:
+    """Write a print spec and a contact sheet of good pictures that differ from each other."""
+    from stylegrid.choose import picks
+    from stylegrid.choose.catalogue import Catalogue
+    from stylegrid.choose.scores import score_root
+    from stylegrid.errors import Refused
+    from stylegrid.io.locations import located
+    from stylegrid.plan.roots import existing_root
+
+    source, uri = existing_root(root), located("--spec", spec)
+    sheet = picks.sheet_beside(uri)
+    with terminal.progress_bar("Scoring") as progress:
+        score_root(source, progress)
+    catalogue = Catalogue(source)
+    choose = picks.pick_for_each_content if per_content else picks.pick
+    if not (chosen := choose(catalogue.entries, number)):
+        raise Refused(f"{source.uri} has no pictures to pick from.")
+    picks.write_picks(catalogue, chosen, uri)
+    fewer = " The rest are near-twins of those." if len(chosen) < number else ""
+    say(f"Picked {len(chosen):,} of {count(len(catalogue.entries), 'picture')}.{fewer}")
+    say(f"Sheet: {sheet}")
+    say(f"Spec:  {uri}")
+
+
+@click.command()
+@click.argument("content")
+@click.argument("style")
+@click.option("--output", help="A new PNG file. Omitted: named after the two.")
+@click.option(
+    "--edge",
+    "edges",
+    type=click.IntRange(1, 255),
+    multiple=True,
+    help="Where a band ends. Repeat it.",
+)
+@click.option("--model", help="A model's file.")
+def components(
+    content: str, style: str, output: str | None, edges: tuple[int, ...], model: str | None
+) -> None:
+    """Draw what each band of a style does, with its share of the variance."""
+    from stylegrid.report.components import write_components
+
+    say(f"Sheet: {write_components(content, style, output, edges, model)}")
+
+
+COMMANDS = [gallery, score, pick, components]

@@ -1,0 +1,126 @@
+"""The commands that plan, run and check jobs."""
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from stylegrid.cli import terminal
+from stylegrid.cli.options import FORMATS, QUALITIES, replace_option, spec_of, spec_options
+from stylegrid.cli.terminal import count, say
+from stylegrid.errors import Stopped
+
+if TYPE_CHECKING:
+    from stylegrid.config.load import AnySpec
+    from stylegrid_manifests.root import Root
+
+
+@click.command()
+@spec_options
+@replace_option
+def run(spec_file: str | None, replace: bool, **options: Any) -> None:
+    """Render what a spec still lacks, or train a model. Options override the spec."""
+    _run(spec_of(spec_file, options), replace)
+
+
+def _run(spec: "AnySpec", replace: bool = False) -> None:
+    from stylegrid import running
+    from stylegrid.cli.summaries import describe_result
+    from stylegrid.config.train import Recipe
+
+    if isinstance(spec, Recipe):
+        from stylegrid.train.driver import train
+
+        say(f"Trained: {train(spec)}")
+        return
+    with terminal.progress_bar() as progress:
+        result = running.run(spec, replace, progress)
+    describe_result(result)
+    sys.exit(1 if result.failed or result.uncopied else 0)
+
+
+@click.command()
+@click.argument("root")
+@click.argument("ids", nargs=-1, required=True)
+@click.option("--output", required=True, help="A folder or s3:// URI.")
+@click.option("--size", help="The short side, or `original` for the content's own.")
+@click.option("--quality", type=QUALITIES)
+@click.option("--format", type=FORMATS)
+@click.option(
+    "--like-preview/--unlike-preview", default=True, help="Keep the smaller picture's look."
+)
+def again(**options: Any) -> None:
+    """Render pictures again by id, at another size or quality."""
+    _run(spec_of(None, {"kind": "again", **options}))
+
+
+@click.command()
+@spec_options
+@replace_option
+@click.option("--time", "timed", is_flag=True, help="Estimate the cost from a short pilot.")
+def plan(spec_file: str | None, replace: bool, timed: bool, **options: Any) -> None:
+    """Show what a spec would do, or why it would be refused. Writes nothing to the output."""
+    from stylegrid.cli.summaries import describe_spec
+
+    describe_spec(spec_of(spec_file, options), replace, timed)
+
+
+@click.command()
+@click.argument("root")
+def status(root: str) -> None:
+    """Show what an output root holds, its runs, and its failures by cause."""
+    from stylegrid.cli.summaries import describe_root
+    from stylegrid.plan.roots import existing_root
+
+    describe_root(existing_root(root))
+
+
+@click.command()
+@click.argument("root")
+@click.option(
+    "--repair", is_flag=True, help="Render lost pictures; set altered and stray files aside."
+)
+def verify(root: str, repair: bool) -> None:
+    """Check every file of an output root against its manifest."""
+    from stylegrid.execute import verify as checks
+    from stylegrid.plan.roots import existing_root
+
+    checked = existing_root(root)
+    findings = checks.verify(checked)
+    for kind in ("missing", "altered", "outdated"):
+        terminal.list_some(kind, sorted(getattr(findings, kind).values()))
+    terminal.list_some("stray", findings.stray)
+    if repair and not findings.clean:
+        with terminal.progress_bar() as progress:
+            checks.repair(checked, findings, progress)
+        if findings.altered or findings.stray:
+            say(f"Altered and stray files are now in {checked.uri}/set-aside")
+        if not (findings := checks.verify(checked)).clean:
+            raise Stopped(
+                "Some pictures cannot be restored, because their inputs or their model have moved "
+                "or changed. Run their spec from the new place, with --replace if they changed."
+            )
+    if findings.outdated:
+        raise Stopped("Run the outdated pictures' spec with --replace. --repair mends the rest.")
+    if not findings.clean:
+        raise Stopped("Pass --repair to mend this.")
+    _require_finished(checked, findings.pictures)
+    say(f"{count(findings.pictures, 'picture')}, all whole.")
+
+
+def _require_finished(root: "Root", pictures: int) -> None:
+    from stylegrid.execute.records import unfinished
+
+    so_far = f"{count(pictures, 'picture')} so far, and none damaged."
+    for run, record in unfinished(root).items():
+        raise Stopped(
+            f"{so_far} The run {run} has not finished; it plans {record['planned']:,}. Run its "
+            f"spec again. If you have given it up, delete runs/{run}.json."
+        )
+    if failed := len(root.failures()["id"].drop_null()):
+        raise Stopped(f"{so_far} {failed:,} more failed to render. `stylegrid status` says why.")
+    if not pictures:
+        raise Stopped("No picture has been finished. Run the spec again.")
+
+
+COMMANDS = [run, again, plan, status, verify]

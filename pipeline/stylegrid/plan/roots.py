@@ -1,0 +1,100 @@
+"""Opening a root, and what it keeps so that it outlives an upgrade or a move."""
+
+import json
+import logging
+import posixpath
+from collections.abc import Callable
+from functools import cache
+
+from stylegrid.config.axes import NEUTRAL
+from stylegrid.config.checks import model_for
+from stylegrid.config.stylize import RenderConfig
+from stylegrid.errors import Refused
+from stylegrid.io import readers
+from stylegrid.io.locations import located, refusing
+from stylegrid.models import editions, files
+from stylegrid_manifests import storage
+from stylegrid_manifests.root import Root
+from stylegrid_manifests.schema import MANIFEST, axis_column
+
+AXIS_COLUMNS = [axis_column(*axis) for axis in NEUTRAL.items() if axis[0] not in MANIFEST.names]
+COLUMN_NAMES = {*MANIFEST.names, *NEUTRAL}
+log = logging.getLogger("stylegrid")
+
+
+def open_root(uri: str) -> Root:
+    return Root(uri, AXIS_COLUMNS)
+
+
+def existing_root(text: str) -> Root:
+    uri = located("root", text)
+    with refusing("root", uri):
+        if not next(storage.uris(f"{uri}/manifest"), None):
+            raise Refused(f"{uri} holds no manifest. Name the output of a run.")
+    return open_root(uri)
+
+
+def as_begun(root: Root, config: RenderConfig) -> tuple[RenderConfig, files.ModelFile]:
+    """The settings with the root's edition, and their model even if its file has gone."""
+    with refusing("output", root.uri):
+        edition = config.edition or root.manifest.edition() or editions.LATEST
+    if edition > editions.LATEST:
+        raise Refused(f"{root.uri} was begun by a newer stylegrid. Upgrade to go on with it.")
+    config, kept = config.model_copy(update={"edition": edition}), None
+    with refusing("model", config.model or ""):
+        if config.model and not storage.find(config.model):
+            kept = _model_once_at(root, config.model)
+    return config, model_for(config, kept)
+
+
+def _model_once_at(root: Root, uri: str) -> str | None:
+    """By its whole path, or by its name alone if the spec has moved too."""
+    digests = {run["spec"].get("model"): run.get("model_digest") for run in root.runs().values()}
+    name = posixpath.basename(uri)
+    alike = {digest for old, digest in digests.items() if old and posixpath.basename(old) == name}
+    digest = digests.get(uri) or (alike.pop() if len(alike) == 1 else None)
+    return digest and _kept_model(root, digest)
+
+
+def _kept_model(root: Root, digest: str) -> str | None:
+    path = f"models/{digest}.safetensors"
+    return f"{root.uri}/{path}" if root.has(path) else editions.with_digest(digest)
+
+
+def model_of_rows(root: Root, look: str) -> files.ModelFile | None:
+    """The very weights that the rows with this `look` were made with, if they can be had."""
+    settings = json.loads(look)
+    digest = settings["model_digest"]
+    uri = _kept_model(root, digest) or settings.get("model")
+    model = files.read_model(uri) if uri and storage.find(uri) else None
+    return model if model and model.digest == digest else None
+
+
+def keep_model(root: Root, config: RenderConfig, model: files.ModelFile) -> None:
+    """Shipped models stay in the package, so only the user's own are copied."""
+    if config.model and not root.has(path := f"models/{model.digest}.safetensors"):
+        root.create(path, files.pack(model.weights, model.card.model_dump(mode="json")))
+
+
+def tell_once_of_new_edition(root: Root, edition: int) -> None:
+    if edition < editions.LATEST and not root.has(path := f"runs/told-of-{editions.LATEST}"):
+        log.warning(
+            "This output keeps the weights and defaults that it was begun with. A newer look "
+            "exists: add `edition: latest` to the spec, or use a new output."
+        )
+        root.create(path, b"told")
+
+
+def input_finder(root: Root) -> Callable[[str], str]:
+    """Gives where a recorded input is now. It may have moved together with the root."""
+    outputs = {run["spec"].get("output") for run in root.runs().values()} - {None, root.uri}
+    earlier = [uri for uri in outputs if not storage.is_remote(uri)]
+
+    @cache
+    def find(uri: str) -> str:
+        if not earlier or storage.is_remote(root.uri) or storage.is_remote(uri):
+            return uri
+        moved = (posixpath.normpath(f"{root.uri}/{posixpath.relpath(uri, old)}") for old in earlier)
+        return next(filter(readers.find, (uri, *moved)), uri)
+
+    return find

@@ -1,0 +1,122 @@
+"""The networks that score pictures in `stylegrid eval`.
+
+Models train against VGG. ResNet-18 and DINOv2 are second opinions, and mean something only while
+nothing is trained against them.
+"""
+
+import safetensors.torch
+import torch
+import torch.nn.functional as F
+import torchvision
+from PIL import Image, ImageOps
+from torch import Tensor, nn
+
+from stylegrid.models import files, networks
+from stylegrid.render import devices
+from styleops.colour import normalised
+from styleops.layers import Conv
+
+VGG_LAYERS = ("relu1_2", "relu2_2", "relu3_3", "relu4_3")
+RESNET, DINO = "timm/resnet18.a1_in1k", "facebook/dinov2-small"
+Samples = list[Tensor]
+
+
+class Judges:
+    def __init__(self, encoder: str | None) -> None:
+        self.device = devices.chosen(None)
+        self.vgg = networks.vgg_of(files.read_encoder("vgg16", VGG_LAYERS[-1], encoder))
+        for layer in self.vgg.modules():
+            if isinstance(layer, Conv):
+                layer.border = "constant"
+        self.resnet = torchvision.models.resnet18().eval()
+        self.resnet.load_state_dict(safetensors.torch.load_file(files.download(RESNET)))
+        self.dino = Dino(safetensors.torch.load_file(files.download(DINO))).eval()
+        for network in (self.vgg, self.resnet, self.dino):
+            network.to(self.device)
+
+    def _pixels(self, image: Image.Image) -> Tensor:
+        return networks.to_pixels(networks.uint8_of([image.convert("RGB")]).to(self.device))
+
+    def _by_resnet(self, image: Image.Image) -> Samples:
+        net = self.resnet
+        maps = [net.bn1(net.conv1(normalised(self._pixels(image)))).relu()]
+        for stage in (nn.Sequential(net.maxpool, net.layer1), net.layer2, net.layer3):
+            maps.append(stage(maps[-1]))
+        return [x.flatten(2) for x in maps]
+
+    @torch.no_grad()
+    def __call__(self, image: Image.Image) -> dict[str, Samples]:
+        """Samples of features, shallow to deep. `brush` sees no colour and no tone curve."""
+        taps = self.vgg.taps(self._pixels(image), VGG_LAYERS).values()
+        levelled = ImageOps.equalize(image.convert("L"))
+        return {
+            "VGG": [x.relu().flatten(2) for x in taps],
+            "ResNet": self._by_resnet(image),
+            "brush": self._by_resnet(levelled) + self._by_resnet(levelled.reduce(2))[:3],
+        }
+
+    @torch.no_grad()
+    def subject_kept(self, picture: Image.Image, photo: Image.Image) -> float:
+        """How well DINOv2's tokens agree, place by place."""
+        pixels = torch.cat([self._pixels(x.resize((Dino.SIDE,) * 2)) for x in (picture, photo)])
+        tokens = self.dino(normalised(pixels))
+        ours, theirs = tokens - tokens.mean(1, keepdim=True)
+        return F.cosine_similarity(ours, theirs).mean().item()
+
+
+class Dino(nn.Module):
+    """DINOv2-small's patch tokens, from Hugging Face's weights and torch's own layers."""
+
+    SIDE, PATCH, WIDTH, HEADS, DEPTH = 224, 14, 384, 6, 12
+
+    def __init__(self, weights: dict[str, Tensor]) -> None:
+        super().__init__()
+        self.patches = nn.Conv2d(3, self.WIDTH, self.PATCH, self.PATCH)
+        self.patches.load_state_dict(_under("embeddings.patch_embeddings.projection.", weights))
+        self.norm = nn.LayerNorm(self.WIDTH, 1e-6)
+        self.norm.load_state_dict(_under("layernorm.", weights))
+        self.layers = nn.Sequential(
+            *(self._layer(_under(f"encoder.layer.{n}.", weights)) for n in range(self.DEPTH))
+        )
+        first, grid = weights["embeddings.position_embeddings"].tensor_split([1], 1)
+        side = round(grid.shape[1] ** 0.5)
+        grid = F.interpolate(
+            grid.mT.unflatten(2, (side, side)), self.SIDE // self.PATCH, mode="bicubic"
+        )
+        self.places = nn.Parameter(grid)
+        self.class_token = nn.Parameter(weights["embeddings.cls_token"] + first)
+
+    def _layer(self, own: dict[str, Tensor]) -> nn.Module:
+        layer = nn.TransformerEncoderLayer(
+            self.WIDTH,
+            self.HEADS,
+            4 * self.WIDTH,
+            0,
+            "gelu",
+            1e-6,
+            batch_first=True,
+            norm_first=True,
+        )
+        state = {name: value for name, value in own.items() if name.startswith("norm")}
+        for part in ("weight", "bias"):
+            inputs = [own[f"attention.attention.{x}.{part}"] for x in ("query", "key", "value")]
+            state[f"self_attn.in_proj_{part}"] = torch.cat(inputs)
+            state[f"linear1.{part}"] = own[f"mlp.fc1.{part}"]
+            # Each branch's learnt scale is folded into its last layer.
+            for ours, theirs, branch in (
+                ("self_attn.out_proj", "attention.output.dense", 1),
+                ("linear2", "mlp.fc2", 2),
+            ):
+                scale = own[f"layer_scale{branch}.lambda1"]
+                state[f"{ours}.{part}"] = scale.diag() @ own[f"{theirs}.{part}"]
+        layer.load_state_dict(state)
+        return layer
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        tokens = (self.patches(pixels) + self.places).flatten(2).mT
+        tokens = torch.cat([self.class_token.expand(len(tokens), -1, -1), tokens], 1)
+        return self.norm(self.layers(tokens))[:, 1:]
+
+
+def _under(prefix: str, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {key.removeprefix(prefix): x for key, x in weights.items() if key.startswith(prefix)}
