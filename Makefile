@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint tools wheel-check
+.PHONY: demo test lint tools wheel-check cuda-kit cuda-check
 
 demo: .venv/installed
 	$(BIN)/stylegrid run jobs/stylize_grid.yaml
@@ -23,6 +23,15 @@ tools: .tools/bin/weed
 
 wheel-check: .venv/installed
 	bash .ci/check-wheel
+
+# For a GPU machine that has torch and no network: run cuda-kit here, copy the folder, and run
+# cuda-check there with the same version of Python.
+cuda-kit:
+	$(PYTHON) -m pip install --quiet --constraint constraints.txt --upgrade --target .kit \
+		pathspec pillow pydantic pyyaml safetensors
+
+cuda-check:
+	PYTHONPATH=.kit:manifests:pipeline:. $(PYTHON) -m stylegrid.bench.cuda
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -21,5 +21,5 @@ USER 1000
 WORKDIR /home/stylegrid
 COPY --chown=1000:1000 jobs jobs
 RUN mkdir -p .cache/huggingface out
-ENV RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0
+ENV RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0 NVIDIA_DRIVER_CAPABILITIES=compute,utility
 CMD ["stylegrid", "--help"]

@@ -13,9 +13,11 @@ auth:
   ssh_user: ubuntu
 
 docker:
-  image: registry.example.com/stylegrid:0.3.0
+  image: registry.example.com/stylegrid:0.4.0
   container_name: stylegrid
   pull_before_run: true
+  # Ray passes only --runtime=nvidia, which alone shows the container no GPU.
+  worker_run_options: ["--gpus=all"]
 
 # The token travels over SSH from your home, and stands in no file of this repository.
 file_mounts:
@@ -28,6 +30,8 @@ available_node_types:
     resources: {CPU: 0}
     node_config:
       InstanceType: m6i.xlarge
+      # Ray's own default is an image whose driver is too old for this torch.
+      ImageId: &image resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-22.04/latest/ami-id
       IamInstanceProfile: {Name: stylegrid-head}
       MetadataOptions: {HttpTokens: required}
       BlockDeviceMappings: &disk
@@ -39,6 +43,7 @@ available_node_types:
     resources: {}
     node_config:
       InstanceType: g6.2xlarge
+      ImageId: *image
       InstanceMarketOptions: {MarketType: spot}
       IamInstanceProfile: {Name: stylegrid-worker}
       MetadataOptions: {HttpTokens: required}

@@ -6,13 +6,14 @@ from torch import Tensor
 
 from styleops.constants import constant
 from styleops.cwft import variance_shares
-from styleops.statistics import Components
+from styleops.statistics import Components, mix_channels
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 LUMA = (0.299, 0.587, 0.114)
 # Added to the content's colour spread, so that a grey photo's JPEG noise does not turn to colour.
 SPREAD_RIDGE = 0.015
+RUN = 8
 
 
 def _per_channel(values: tuple[float, ...], like: Tensor) -> Tensor:
@@ -24,13 +25,36 @@ def neutral(like: Tensor) -> Tensor:
     return _per_channel(IMAGENET_MEAN, like)
 
 
+def _in_runs(pixels: Tensor) -> Tensor | None:
+    """Interleaved pixels as (B, N, 3 * RUN) rows, since three values are too few to vectorise."""
+    interleaved = pixels.permute(0, 2, 3, 1)
+    if pixels.is_contiguous() or not interleaved.is_contiguous() or pixels.shape[3] % RUN:
+        return None
+    return interleaved.view(len(pixels), -1, 3 * RUN)
+
+
+def _from_runs(runs: Tensor, like: Tensor) -> Tensor:
+    return runs.view(len(runs), *like.shape[2:], 3).permute(0, 3, 1, 2)
+
+
 def normalised(pixels: Tensor) -> Tensor:
-    return (pixels - neutral(pixels)) / _per_channel(IMAGENET_DEVIATION, pixels)
+    if (runs := _in_runs(pixels)) is None:
+        return (pixels - neutral(pixels)) / _per_channel(IMAGENET_DEVIATION, pixels)
+    mean, deviation = (constant(RUN * x, pixels) for x in (IMAGENET_MEAN, IMAGENET_DEVIATION))
+    return _from_runs((runs - mean).div_(deviation), pixels)
 
 
 def blurred(pixels: Tensor) -> Tensor:
     """Without detail finer than 4 pixels. Both sides must be multiples of 4."""
-    return F.interpolate(F.avg_pool2d(pixels, 4), scale_factor=4, mode="bilinear")
+    if (runs := _in_runs(pixels)) is None:
+        return F.interpolate(F.avg_pool2d(pixels, 4), scale_factor=4, mode="bilinear")
+    # One axis at a time, so that the larger half of the work is on whole rows.
+    batch, _, height, width = pixels.shape
+    rows = runs.view(batch, height // 4, 4, width, 3).mean(2).permute(0, 3, 1, 2)
+    rows = F.interpolate(F.avg_pool2d(rows, (1, 4)), scale_factor=(1, 4), mode="bilinear")
+    rows = rows.permute(0, 2, 3, 1).reshape(batch, height // 4, 1, -1).permute(0, 3, 1, 2)
+    whole = F.interpolate(rows, scale_factor=(4, 1), mode="bilinear")
+    return _from_runs(whole.permute(0, 2, 3, 1).contiguous(), pixels)
 
 
 def lightness(pixels: Tensor) -> Tensor:
@@ -39,10 +63,13 @@ def lightness(pixels: Tensor) -> Tensor:
 
 def affine(matrix: Tensor, offset: Tensor, pixels: Tensor) -> Tensor:
     """(B, 3, 3) `matrix` times each pixel, plus (B, 3) `offset`."""
+    if (runs := _in_runs(pixels)) is None:
+        return mix_channels(matrix, pixels, offset)
     with torch.autocast(pixels.device.type, enabled=False):
-        columns = pixels.flatten(2).expand(max(len(pixels), len(matrix)), -1, -1)
-        moved = torch.baddbmm(offset[..., None], matrix.expand(len(columns), 3, 3), columns)
-    return moved.unflatten(2, pixels.shape[2:])
+        count, identity = max(len(pixels), len(matrix)), torch.eye(RUN, device=pixels.device)
+        blocks = torch.kron(identity[None], matrix.mT.contiguous()).expand(count, -1, -1)
+        moved = torch.baddbmm(offset.repeat(1, RUN)[:, None], runs.expand(count, -1, -1), blocks)
+    return _from_runs(moved, pixels)
 
 
 def whitened(pixels: Tensor, own: Components) -> Tensor:

@@ -32,8 +32,11 @@ class Band:
 
 def whitening(mean: Tensor, covariance: Tensor, ridge: float = 0.0) -> Tensor:
     """The (B, C, C) matrix of equation 6. Directions weaker than `ridge` are amplified less."""
-    if ridge:
+    if ridge and (covariance.is_cuda or covariance.requires_grad):
         return root_and_inverse(covariance, ridge)[1]
+    if ridge:
+        variances, directions = torch.linalg.eigh(_with_ridge(covariance, ridge))
+        return directions * variances.rsqrt()[:, None] @ directions.mT
     whiten = whitening_by_products if covariance.is_cuda else whitening_by_components
     return whiten(mean, covariance)
 
@@ -41,10 +44,12 @@ def whitening(mean: Tensor, covariance: Tensor, ridge: float = 0.0) -> Tensor:
 def root_and_inverse(covariance: Tensor, ridge: float) -> tuple[Tensor, Tensor]:
     """Of covariance + ridge^2. The ridge lets float32 products do it, with gradients."""
     with torch.autocast(covariance.device.type, enabled=False):
-        floor = ridge**2 + LEAST_SHARE * roots.size(covariance).detach()
-        return roots.root_and_inverse(
-            covariance + floor * roots.identity_like(covariance), LEAST_SHARE / 2
-        )
+        return roots.root_and_inverse(_with_ridge(covariance, ridge), LEAST_SHARE / 2)
+
+
+def _with_ridge(covariance: Tensor, ridge: float) -> Tensor:
+    floor = ridge**2 + LEAST_SHARE * roots.size(covariance).detach()
+    return covariance + floor * roots.identity_like(covariance)
 
 
 def _floor(largest_scale: Tensor, mean: Tensor) -> Tensor:

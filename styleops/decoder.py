@@ -22,6 +22,8 @@ class VggDecoder(nn.Module):
     instead of on grey. Alpha then also fades the painting in, so that alpha 0 is the photo exactly.
     """
 
+    entry_matrix = None
+
     def __init__(self, channels: int, stages: Sequence[Sequence[int]], skips: bool) -> None:
         super().__init__()
         # Keyed by stride, so that decoders of different depths can share their late stages.
@@ -60,4 +62,4 @@ class VggDecoder(nn.Module):
         paint = PIXEL_SCALE * maps.to(recoloured.dtype)
         if not self.skips:
             return neutral(paint) + paint
-        return recoloured.lerp(blurred(recoloured) + paint, guide.alpha)
+        return guide.faded(recoloured, blurred(recoloured) + paint)

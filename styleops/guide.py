@@ -16,12 +16,15 @@ class Guide(NamedTuple):
     colouring: Tensor  # (B, 3, 3), from whitened pixels to the style's colours
     colour: Tensor  # (B, 3), the style's mean colour
     style_mean: Tensor  # (B, C), the style's mean features
-    alpha: Tensor  # (B, 1, 1, 1)
+    alpha: Tensor | None  # (B, 1, 1, 1), or None for 1
     abstraction: Tensor  # (B, 1)
 
     def coloured(self, white: Tensor) -> Tensor:
         """Whitened pixels in the style's colours, faded in over the photo by alpha."""
-        return self.photo.lerp(affine(self.colouring, self.colour, white), self.alpha)
+        return self.faded(self.photo, affine(self.colouring, self.colour, white))
+
+    def faded(self, start: Tensor, end: Tensor) -> Tensor:
+        return end if self.alpha is None else start.lerp(end, self.alpha)
 
     def unchanged(self, pixels: Tensor) -> "Guide":
         """A guide that shows these pixels in their own colours."""
@@ -30,6 +33,10 @@ class Guide(NamedTuple):
 
 
 class Decoder(Protocol):
+    @property
+    def entry_matrix(self) -> Tensor | None:
+        """The (K, C) weights of the first layer, if it is pointwise."""
+
     def enter(self, features: Tensor) -> Tensor:
         """The first layer. It is linear, so the points of a grid can share it."""
 

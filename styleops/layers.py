@@ -58,10 +58,14 @@ class ToPixels(Conv):
         # Every pixel of a block gets the same sum of taps, so a flat input gives no checkerboard.
         weight = self.weight.unflatten(0, (3, -1))
         means = weight.mean((3, 4), keepdim=True)
-        return (weight - means + means.mean(1, keepdim=True)).flatten(0, 1)
+        return (weight - means + means.mean(1, keepdim=True)).transpose(0, 1).flatten(0, 1)
 
     def forward(self, maps: Tensor) -> Tensor:
-        return F.pixel_shuffle(super().forward(maps).contiguous(), self.scale)
+        """Channels last. `pixel_shuffle` would take several times as long."""
+        batch, _, height, width = maps.shape
+        rows = super().forward(maps).permute(0, 2, 3, 1).unflatten(3, (self.scale, -1))
+        pixels = rows.transpose(2, 3).reshape(batch, height * self.scale, width * self.scale, 3)
+        return pixels.permute(0, 3, 1, 2)
 
 
 class Residual(nn.Sequential):

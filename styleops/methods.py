@@ -28,10 +28,27 @@ TIE_SHARE_OF_RANGE = 1e-4
 
 @dataclass(frozen=True)
 class Part:
-    features: Tensor  # (B, C, H, W), centred
+    """Centred features: a matrix times some maps, plus an offset.
+
+    The product is put off, so that a decoder's pointwise first layer can be folded into it.
+    """
+
+    maps: Tensor  # (B, C, H, W)
+    matrix: Tensor | None = None  # (B, C, C)
+    offset: Tensor | None = None  # (B, C, 1)
     # Its stretch of the style's cumulative variance.
     start: Tensor | float = 0.0
     stop: Tensor | float = 1.0
+
+    def features(self, then: Tensor | None = None) -> Tensor:
+        """With a (K, C) matrix `then`, they are multiplied by that too."""
+        matrix, offset = self.matrix, self.offset
+        if then is not None:
+            matrix = then[None] if matrix is None else then @ matrix
+            offset = None if offset is None else then @ offset
+        if matrix is None:
+            return self.maps
+        return mix_channels(matrix, self.maps, None if offset is None else offset[..., 0])
 
 
 class Method(Protocol):
@@ -64,33 +81,37 @@ class Cwft:
         mean, covariance = mean_and_covariance(sample.detach().relu())
         return mean, cwft.whitening(mean, covariance, self.ridge)
 
-    def prepare(self, features: Tensor, measured: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
-        mean, whitening = measured
-        # Not `relu`, whose gradient needs its result unchanged.
-        return features.clamp_min(0).sub_(mean[..., None, None]), whitening
+    def prepare(self, features: Tensor, measured: tuple[Tensor, Tensor]) -> tuple[Tensor, ...]:
+        if self.ridge:
+            return features.relu(), measured[0][..., None], measured[1]
+        # Without a ridge the matrix can be huge, and float32 would lose what the mean hides.
+        centred = features.relu() - measured[0][..., None, None]
+        return centred, 0 * measured[0][..., None], measured[1]
 
     def split(
         self,
-        prepared: tuple[Tensor, Tensor],
+        prepared: tuple[Tensor, ...],
         style: Components,
         bands: Sequence[Band],
         gains: Tensor | None = None,
     ) -> tuple[Tensor, list[Part]]:
-        centred, whitening = prepared
+        maps, centre, whitening = prepared
         gains = _keeping_variance(gains, style.scales)
 
-        def coloured(beta: Tensor) -> Tensor:
+        def part(beta: Tensor, *stretch: Tensor) -> Part:
             # One pass over the features both whitens and colours them.
-            return mix_channels(cwft.colouring(style, beta).double() @ whitening.double(), centred)
+            exact = whitening.dtype if self.ridge else torch.float64
+            matrix = (cwft.colouring(style, beta).to(exact) @ whitening.to(exact)).to(maps.dtype)
+            return Part(maps, matrix, -matrix @ centre, *stretch)
 
         if bands == WHOLE:
-            return style.mean, [Part(coloured(gains))]
+            return style.mean, [part(gains)]
         parts, shares = [], cwft.variance_shares(style)
         for band in bands:
             members = cwft.membership(style, band)
             earlier = cwft.membership(style, Band(0, band.start, band.by_variance))
             start, width = ((held * shares).sum(1, keepdim=True) for held in (earlier, members))
-            parts.append(Part(coloured(members * gains), start, start + width))
+            parts.append(part(members * gains, start, start + width))
         return style.mean, parts
 
 

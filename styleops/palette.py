@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-SAMPLES = 4096
+SAMPLES = 1024
 QUANTILES = 32
 ROUNDS = 8
 TABLE_SIDE = 13
@@ -60,18 +60,27 @@ def transport(source: Tensor, palette: Tensor) -> Tensor:
     return (moved[:, count:] - lattice).view(1, 3, *[TABLE_SIDE] * 3)
 
 
+def _shares(nearness: Tensor) -> Tensor:
+    """A softmax whose smallest terms stay normal floats. A CPU is many times slower below that."""
+    return (nearness - nearness.amax(-1, keepdim=True)).clamp_min_(-40).softmax(-1)
+
+
 def _shifts(values: Tensor, ours: Tensor, theirs: Tensor) -> Tensor:
     """Each value's shift: that of the quantiles near it, smoothed enough to bound the slope."""
     width = (theirs.diff(dim=1) / MAX_SLOPE).maximum(ours.diff(dim=1)).mean(1) + 1e-3
-    nearness = -((values[..., None] - ours[:, None]) / width[:, None, None]).square() / 2
-    return (nearness.softmax(2) @ (theirs - ours)[..., None])[..., 0]
+    nearness = -((ours[..., None] - ours[:, None]) / width[:, None, None]).square() / 2
+    shifts = (_shares(nearness) * (theirs - ours)[:, None]).sum(2)
+    above = torch.searchsorted(ours, values).clamp_(1, QUANTILES - 1)
+    low, high = ours.gather(1, above - 1), ours.gather(1, above)
+    between = ((values - low) / (high - low + 1e-6)).clamp_(0, 1)
+    return shifts.gather(1, above - 1).lerp_(shifts.gather(1, above), between)
 
 
 def snapping(palette: Tensor, radius: float = 0.05) -> Tensor:
     """A table of the shifts from each colour to the mean of the palette's colours near it."""
-    lattice, colours = _lattice(palette.device), palette[:, : SAMPLES // 4]
+    lattice, colours = _lattice(palette.device), palette[:, : SAMPLES // 2]
     nearness = (2 * lattice.T @ colours - colours.square().sum(0)) / (2 * radius**2)
-    return (colours @ nearness.softmax(1).T - lattice).view(1, 3, *[TABLE_SIDE] * 3)
+    return (colours @ _shares(nearness).T - lattice).view(1, 3, *[TABLE_SIDE] * 3)
 
 
 def looked_up(table: Tensor, pixels: Tensor) -> Tensor:

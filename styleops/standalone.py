@@ -80,6 +80,10 @@ class Decoder(nn.Module):
         for last in (self.draft_head[-1], self.head[-1], self.gains[-1]):
             last.get_parameter("weight").data *= 0.1
 
+    @property
+    def entry_matrix(self) -> Tensor:
+        return self.entry.weight.flatten(1).float()
+
     def enter(self, features: Tensor) -> Tensor:
         return self.entry(features.to(self.entry.weight.dtype))
 
@@ -88,14 +92,20 @@ class Decoder(nn.Module):
         white = guide.white.to(dtype, memory_format=torch.channels_last)
         style = (guide.style_mean, 4 * guide.colouring.flatten(1), guide.colour, guide.abstraction)
         gains = (1 + self.gains(torch.cat(style, 1).to(dtype)))[..., None, None].chunk(4, 1)
-        maps = self.trunk((entered.to(dtype) + self.skip(white)) * gains[0]) * gains[1]
+        maps = self.trunk(_scaled(entered.to(dtype) + self.skip(white), gains[0]))
+        maps = _scaled(maps, gains[1])
         if draft:
             paint = self.draft_head(maps)
         else:
             for block, gain in zip(self.blocks, gains[2:], strict=True):
-                maps = block(maps) * gain
+                maps = _scaled(block(maps), gain)
             paint = self.head(self.up(maps) + self.fine_skip(white))
-        return guide.coloured(blurred(guide.white) + paint)
+        return guide.coloured(blurred(guide.white).add_(paint))
+
+
+def _scaled(maps: Tensor, gains: Tensor) -> Tensor:
+    """In place, unless a gradient needs the maps."""
+    return maps * gains if torch.is_grad_enabled() else maps.mul_(gains)
 
 
 def _initialise(network: nn.Module) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from styleops.kernels.products import WIDE_VECTORS, by_convolution
+from styleops.kernels.products import pointwise
 
 GRAM_BLOCK = 64
 
@@ -51,16 +51,20 @@ def _gram(sample: Tensor) -> Tensor:
     return lower.tril() + lower.tril(-1).mT
 
 
-def mix_channels(matrix: Tensor, maps: Tensor) -> Tensor:
-    """Multiply every position of (B, C, H, W) maps by a (B, K, C) matrix, keeping their layout."""
+def mix_channels(matrix: Tensor, maps: Tensor, offset: Tensor | None = None) -> Tensor:
+    """A (B, K, C) matrix times every position of (B, C, H, W) maps, plus a (B, K) offset.
+
+    The result has the layout of the maps.
+    """
     with torch.autocast(maps.device.type, enabled=False):
+        count, matrix = max(len(matrix), len(maps)), matrix.to(maps.dtype)
+        offset = matrix.new_zeros(matrix.shape[:2]) if offset is None else offset.to(maps.dtype)
+        if count == 1 and maps.is_cpu and not maps.is_contiguous():
+            return pointwise(maps, matrix[0], offset[0])
+        columns, matrix = maps.flatten(2).expand(count, -1, -1), matrix.expand(count, -1, -1)
         if maps.is_contiguous():
-            return (matrix.to(maps.dtype) @ maps.flatten(2)).unflatten(2, maps.shape[2:])
-        rows, matrix = maps.flatten(2).mT, matrix.to(maps.dtype)
-        if WIDE_VECTORS and maps.is_cpu and len(rows) == len(matrix) == 1:
-            mixed = by_convolution(rows[0], matrix[0])[None]
-        else:
-            mixed = rows @ matrix.mT
+            return torch.baddbmm(offset[..., None], matrix, columns).unflatten(2, maps.shape[2:])
+        mixed = torch.baddbmm(offset[:, None], columns.mT, matrix.mT)
     return mixed.unflatten(1, maps.shape[2:]).permute(0, 3, 1, 2)
 
 

@@ -61,7 +61,7 @@ class Strengths(NamedTuple):
 @dataclass(frozen=True)
 class Terms:
     content: Content
-    features: list[Tensor]  # without the content's. A mean is 1 x 1.
+    parts: list[Part]  # without the content's. A mean is 1 x 1.
     means: Tensor  # (B, styles, C)
     colours: Tensor  # (B, styles, 3)
     colourings: Tensor  # (B, styles, bands, 3, 3)
@@ -76,18 +76,18 @@ class Terms:
         bands: Sequence[Band],
         variation: Variation | None = None,
     ) -> "Terms":
-        features, by_style = [], []
+        terms, by_style = [], []
         for style in styles:
             gains = variation.gains if variation else None
             mean, parts = method.split(content.prepared, style.features, bands, gains)
-            features += [mean[..., None, None], *(part.features for part in parts)]
+            terms += [Part(mean[..., None, None]), *parts]
             colourings = torch.stack([_colouring(style.colours, part) for part in parts], 1)
             if variation:
                 colourings = colourings @ variation.turn(style.colours)[:, None]
             one = torch.ones_like(mean[:, :1])
             shares = torch.cat([one * (part.stop - part.start) for part in parts], 1)
             by_style.append((mean, style.colours.mean, colourings, shares))
-        return cls(content, features, *(torch.stack(x, 1) for x in zip(*by_style, strict=True)))
+        return cls(content, terms, *(torch.stack(x, 1) for x in zip(*by_style, strict=True)))
 
     def weighed(self, at: Strengths, keep_contrast: bool) -> tuple[Tensor, Guide]:
         """(P, 1 + terms) weights, the content's first, and the guide of each point.
@@ -123,6 +123,8 @@ def keeping_contrast(beta: Tensor, shares: Tensor) -> Tensor:
 
 
 def _colouring(colours: Components, part: Part) -> Tensor:
+    if isinstance(part.start, float):  # the whole
+        return colours.matrix(colours.scales)
     return colouring(colours, shares_within(colours, part.start, part.stop))
 
 

@@ -19,6 +19,10 @@ def test_the_aws_file_fits_rays_schema_and_keeps_the_dashboard_private():
 
     cluster = read("aws.yaml")
     validate_config(fillout_defaults(cluster))
+    assert "--gpus=all" in cluster["docker"]["worker_run_options"]
+    assert all(
+        "ImageId" in kind["node_config"] for kind in cluster["available_node_types"].values()
+    )
     assert "--dashboard-host=127.0.0.1" in cluster["head_start_ray_commands"][-1]
     assert all(
         "RAY_AUTH_MODE=token" in cluster[f"{node}_start_ray_commands"][-1]
@@ -47,7 +51,10 @@ def test_a_ray_job_has_token_auth_and_a_valid_entrypoint(name, monkeypatch):
         "ClusterIP",
     )
     options = jobs.run.make_context("run", shlex.split(job["entrypoint"])[2:]).params
-    del options["replace"]
+    assert (options.pop("replace"), options.pop("allow_failures")) == (False, name == "stylize")
+    for pod in (cluster["headGroupSpec"]["template"], job["submitterPodTemplate"]):
+        assert pod["metadata"]["annotations"]["karpenter.sh/do-not-disrupt"] == "true"
+        assert pod["spec"]["nodeSelector"] == {"karpenter.sh/capacity-type": "on-demand"}
     spec = spec_of(options.pop("spec_file"), options)
     assert spec.workers == cluster["workerGroupSpecs"][0]["maxReplicas"]
     assert spec.output.startswith("s3://")

@@ -12,6 +12,21 @@ spec:
   shutdownAfterJobFinishes: true
   # Each retry resumes where the last try stopped.
   backoffLimit: 2
+  # The job fails if this pod is evicted, so it stays off spot machines too.
+  submitterPodTemplate:
+    metadata:
+      annotations: {karpenter.sh/do-not-disrupt: "true"}
+    spec:
+      restartPolicy: Never
+      nodeSelector: {karpenter.sh/capacity-type: on-demand}
+      securityContext: {runAsNonRoot: true, runAsUser: 1000}
+      containers:
+        - name: submitter
+          image: registry.example.com/stylegrid:0.4.0
+          securityContext: {allowPrivilegeEscalation: false}
+          resources:
+            requests: {cpu: 500m, memory: 512Mi}
+            limits: {cpu: "1", memory: 1Gi}
   rayClusterSpec:
     rayVersion: "2.61.0"
     authOptions: {mode: token}
@@ -21,13 +36,15 @@ spec:
       # The head runs the driver and no worker. Keep it off spot machines.
       rayStartParams: {num-cpus: "0"}
       template:
+        metadata:
+          annotations: {karpenter.sh/do-not-disrupt: "true"}
         spec:
           serviceAccountName: stylegrid
           nodeSelector: {karpenter.sh/capacity-type: on-demand}
           securityContext: {runAsNonRoot: true, runAsUser: 1000}
           containers:
             - name: head
-              image: registry.example.com/stylegrid:0.3.0
+              image: registry.example.com/stylegrid:0.4.0
               securityContext: {allowPrivilegeEscalation: false}
               resources:
                 requests: {cpu: "4", memory: 12Gi}
@@ -47,7 +64,7 @@ spec:
             securityContext: {runAsNonRoot: true, runAsUser: 1000}
             containers:
               - name: worker
-                image: registry.example.com/stylegrid:0.3.0
+                image: registry.example.com/stylegrid:0.4.0
                 securityContext: {allowPrivilegeEscalation: false}
                 resources:
                   requests: {cpu: "7", memory: 24Gi, nvidia.com/gpu: "1"}

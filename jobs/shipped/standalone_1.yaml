@@ -5,6 +5,7 @@ content: ../../data/photos
 style: [../../data/paintings, ../../data/paintings_large]
 network: standalone
 style_size: 400
+loss: {brush_weight: 4, content_weight: 3, transform_weight: 0, smoothness_weight: 6}
 steps: 5000
 batch: 4
 workers: 2

@@ -19,7 +19,7 @@ MIXES = [[1, 0], [1, 1], [0, 1]]
 )
 def test_the_axes_of_a_grid_fill_every_cell(grid, expected):
     labels = [point.labels(BANDS) for point in Grid(**grid).points(BANDS, 2, {})]
-    axes, fixed = axes_of(labels)
+    axes, fixed, _ = axes_of(labels)
     assert list(axes) == expected and fixed["keep_colour"] == "0"
     assert set(zip(*axes.values(), strict=True)) == set(itertools.product(*axes.values()))
 

@@ -1,20 +1,28 @@
+"""The gallery in a real Chromium, on a phone's width and a laptop's."""
+
 import os
 import shutil
 import threading
 import urllib.error
 import urllib.request
+from contextlib import contextmanager
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from stylegrid.choose import catalogue, gallery
+import stylegrid
+from stylegrid.choose import gallery
+from stylegrid.choose.catalogue import Catalogue
 from stylegrid.choose.serving import gallery_server
 from stylegrid.config import load as specs
 from stylegrid.plan.roots import open_root
 from stylegrid_manifests import storage
-from tests.helpers import command, file_of, job, opened, photo, rows_of, shell, spec_file, worst
+from tests.helpers import command, file_of, opened, photo, quick_job, rows_of, worst
 
 HOSTILE = "a <img src=x onerror=alert(1)> {{7*7}} 'é' #1 50%<"
+PHONE, LAPTOP = {"width": 390, "height": 800}, {"width": 1280, "height": 800}
+both_widths = pytest.mark.parametrize("size", [PHONE, LAPTOP], ids=["phone", "laptop"])
 
 
 @pytest.fixture(scope="module")
@@ -28,36 +36,57 @@ def browser():
         yield playwright.chromium.launch(executable_path=program)
 
 
-@pytest.fixture
-def page(browser):
-    context, problems = browser.new_context(), []
-    page = context.new_page()
-    for event in ("pageerror", "dialog"):
-        page.on(event, problems.append)
-    page.on(
-        "request",
-        lambda r: (
-            r.url.startswith(("file:", "data:", "blob:", "http://127.0.0.1:")) or problems.append(r)
-        ),
-    )
-    yield page
+@contextmanager
+def new_page(browser):
+    """In a profile of its own, which has no stars."""
+    context, problems = browser.new_context(viewport=LAPTOP), []
+    context.set_default_timeout(60_000)
+    context.on("weberror", lambda error: problems.append(error.error))
+    context.on("dialog", problems.append)
+    local = ("file:", "data:", "blob:", "http://127.0.0.1:")
+    context.on("request", lambda request: request.url.startswith(local) or problems.append(request))
+    yield context.new_page()
     context.close()
     assert not problems
 
 
+@pytest.fixture
+def page(browser):
+    expect.set_options(timeout=20_000)
+    with new_page(browser) as page:
+        yield page
+
+
+def rendered(keys):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("stylegrid.cluster.is_given", lambda: False)
+        patch.setattr("stylegrid.execute.driver.SMALL_JOB", 1000)
+        stylegrid.run(keys)
+
+
 @pytest.fixture(scope="module")
-def output(tmp_path_factory, head):
+def output(tmp_path_factory):
     folder = tmp_path_factory.mktemp("gallery")
-    keys = job(
-        folder,
-        1,
-        2,
-        grid={"alpha": [0.5, 0.75, 1], "beta": {"upper": [0.5, 1]}, "keep_colour": [0, 1]},
-    )
+    grid = {"alpha": [0.5, 0.75, 1], "beta": {"upper": [0.5, 1]}, "keep_colour": [0, 1]}
+    keys = quick_job(folder, 1, 2, grid=grid)
     storage.replace(f"{keys['content']}/{HOSTILE}/script>.png", file_of(photo(1)))
     storage.replace(f"{keys['content']}/<b>empty.png", b"")
-    assert shell("stylegrid", "run", spec_file(folder, keys), env=head).returncode == 1
+    rendered(keys)
     return folder / "out"
+
+
+@pytest.fixture(scope="module")
+def drawn(tmp_path_factory):
+    """12 contents by 11 styles, each content at an alpha of its own."""
+    folder = tmp_path_factory.mktemp("drawn")
+    rendered(quick_job(folder, 12, 11, grid={"alpha": {"between": [0.5, 1]}, "stroke": 2}))
+    return folder / "out"
+
+
+def show(page, output, tab=None):
+    page.goto((output / gallery.PAGE).as_uri())
+    if tab:
+        page.get_by_role("button", name=tab).first.click()
 
 
 def every_image_shows(page):
@@ -68,8 +97,20 @@ def every_image_shows(page):
     )
 
 
+def star(page, *numbers):
+    for number in numbers:
+        page.locator("figure").nth(number).focus()
+        page.keyboard.press("s")
+
+
+def downloaded(page, name):
+    with page.expect_download() as download:
+        page.get_by_role("button", name=name).click()
+    return download.value
+
+
 def test_the_grid_has_two_axes_and_sliders_for_the_rest(page, output):
-    page.goto((output / gallery.PAGE).as_uri())
+    show(page, output, "Grid")
     expect(page.locator("figure")).to_have_count(6)
     expect(page.locator(".row")).to_have_text(["α0.5", "α0.75", "α1"])
     assert every_image_shows(page) > 6
@@ -81,8 +122,17 @@ def test_the_grid_has_two_axes_and_sliders_for_the_rest(page, output):
     expect(page.locator(".column").first).to_have_text(f"{HOSTILE}/script>.png")
 
 
+def test_keys_work_after_a_click_on_a_slider(page, output):
+    show(page, output, "Grid")
+    page.get_by_label("keep_colour", exact=True).click()
+    expect(page.get_by_label("keep_colour", exact=True)).not_to_be_focused()
+    for key in ("ArrowRight", "s"):
+        page.keyboard.press(key)
+    expect(page.locator("figure.starred")).to_have_count(1)
+
+
 def test_filters_and_failures(page, output):
-    page.goto((output / gallery.PAGE).as_uri())
+    show(page, output)
     page.keyboard.press("2")
     expect(page.locator("figure")).to_have_count(48)
     page.get_by_label("filter alpha").select_option("1")
@@ -94,24 +144,42 @@ def test_filters_and_failures(page, output):
     )
 
 
-def test_pictures_starred_by_keyboard_download_as_a_spec_for_exactly_those(
-    page, output, tmp_path, head
-):
-    page.goto((output / gallery.PAGE).as_uri())
+def test_it_opens_on_its_picks_sorts_by_score_and_finds_more_like_one(page, output):
+    show(page, output)
+    expect(page.locator("nav [aria-pressed=true]")).to_have_text("Picks")
+    page.locator("figure").first.click()
+    source = page.locator("figure img").first.get_attribute("src")
+    page.get_by_role("button", name="More like this").click()
+    assert page.locator("figure > img").first.get_attribute("src") == source
+    expect(page.locator("figure")).to_have_count(48)
+    page.get_by_label("order").select_option("subject kept, least first")
+    captions = page.locator("figcaption span").all_inner_texts()
+    scores = [int(text.partition("subject kept ")[2].partition("%")[0]) for text in captions]
+    assert scores == sorted(scores) and scores[0] < scores[-1]
+
+
+def test_the_view_survives_a_reload_and_back_closes_the_picture(page, output):
+    show(page, output, "All")
+    page.get_by_label("filter alpha").select_option("1")
+    page.locator("figure").nth(3).click()
+    source = page.locator("#after").get_attribute("src")
+    page.reload()
+    expect(page.locator("#after")).to_have_attribute("src", source)
+    page.go_back()
+    expect(page.locator("#viewer")).not_to_be_visible()
+    expect(page.locator("figure")).to_have_count(16)
+
+
+def test_pictures_starred_by_keyboard_download_as_a_spec_for_exactly_those(page, output, tmp_path):
+    show(page, output, "Grid")
     for key in ("ArrowRight", "s", "ArrowDown", "Enter", "ArrowRight", "s", "b"):
         page.keyboard.press(key)
     expect(page.locator("#wipe")).to_have_value("100")
-    assert (
-        page.evaluate(
-            "Promise.all([before.decode(), after.decode()]).then(() => after.naturalWidth)"
-        )
-        == 64
-    )
-    page.reload()
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Download").click()
-    download.value.save_as(tmp_path / "starred.yaml")
-    assert shell("stylegrid", "run", tmp_path / "starred.yaml", env=head).returncode == 0
+    both = "Promise.all([before.decode(), after.decode()]).then(() => after.naturalWidth)"
+    assert page.evaluate(both) == 64
+    show(page, output, "Starred")
+    downloaded(page, "Spec as previewed").save_as(tmp_path / "starred.yaml")
+    assert command("run", tmp_path / "starred.yaml").exit_code == 0
     rows = rows_of(tmp_path / "starred")
     assert sorted((row["alpha"], dict(row["beta"])["upper"]) for row in rows) == [
         (0.5, 0.5),
@@ -123,48 +191,179 @@ def test_pictures_starred_by_keyboard_download_as_a_spec_for_exactly_those(
     )
 
 
-def test_the_spec_for_print_asks_for_the_photos_size(page, output):
-    page.goto((output / gallery.PAGE).as_uri())
-    for key in ("ArrowRight", "s", "3"):
-        page.keyboard.press(key)
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Spec for print").click()
-    spec = specs.load(str(download.value.path()))
-    assert (spec.size, spec.quality, len(spec.ids)) == ("original", "full", 1)
+def test_two_tabs_keep_each_others_stars_and_an_empty_list_offers_no_spec(page, output):
+    other = page.context.new_page()
+    for tab, number in ((page, None), (other, None), (page, 0), (other, 1)):
+        show(tab, output, "All") if number is None else star(tab, number)
+    page.reload()
+    page.get_by_role("button", name="Starred").click()
+    expect(page.locator("figure")).to_have_count(2)
+    star(page, 0, 0)
+    expect(page.get_by_role("button", name="Spec for print")).to_have_count(0)
+    expect(page.locator("#download")).to_be_disabled()
+
+
+def test_stars_and_the_print_spec_follow_a_moved_folder_to_a_colleague(
+    page, browser, output, tmp_path
+):
+    show(page, output, "All")
+    star(page, 0, 5)
+    moved = shutil.copytree(output.parent, tmp_path / "moved é") / "out"
+    assert command("gallery", moved).exit_code == 0
+    show(page, moved, "Starred")
+    downloaded(page, "Save stars").save_as(moved / "gallery/stars.css")
+    command("gallery", moved)
+    with new_page(browser) as colleague:
+        show(colleague, moved)
+        spec = specs.load(str(downloaded(colleague, "Download print spec").path()))
+    assert (spec.root, spec.size, spec.quality, len(spec.ids)) == (
+        str(moved),
+        "original",
+        "best",
+        2,
+    )
+
+
+@both_widths
+def test_every_cell_of_a_wide_grid_with_drawn_values_can_be_reached(page, drawn, size):
+    page.set_viewport_size(size)
+    show(page, drawn, "Grid")
+    expect(page.locator("figure")).to_have_count(10 * 12)
+    expect(page.locator("figure").first).to_be_in_viewport(ratio=0.9)
+    page.locator("figure").nth(9).scroll_into_view_if_needed()
+    expect(page.locator(".row").first).to_be_in_viewport(ratio=0.9)
+    if size is PHONE:
+        page.get_by_text("Options").click()
+    expect(page.locator("aside")).to_contain_text("stroke2")
+    page.get_by_label("alpha from").fill("0.75")
+    page.keyboard.press("Enter")
+    strong = sum(row["alpha"] >= 0.75 for row in rows_of(drawn)) // 11
+    expect(page.locator("figure")).to_have_count(10 * strong)
+
+
+@both_widths
+def test_the_arrows_and_buttons_go_on_past_a_page(page, drawn, size):
+    page.set_viewport_size(size)
+    show(page, drawn, "All")
+    expect(page.locator(".pager")).to_have_count(2)
+    page.locator("figure").last.focus()
+    page.keyboard.press("ArrowDown")
+    expect(page.locator(".pager").last).to_contain_text("121–132 of 132")
+    page.keyboard.press("Enter")
+    source = page.locator("#after").get_attribute("src")
+    expect(page.get_by_label("Next picture")).to_be_in_viewport()
+    page.get_by_label("Next picture").click()
+    expect(page.locator("#after")).not_to_have_attribute("src", source)
+
+
+def test_a_phone_shows_pictures_and_their_stars_at_once(page, output):
+    page.set_viewport_size(PHONE)
+    show(page, output)
+    expect(page.locator("figure").first).to_be_in_viewport(ratio=1)
+    expect(page.locator(".star").first).not_to_have_css("opacity", "0")
+
+
+def test_masks_and_blends_are_shown_apart_and_explained(page, tmp_path):
+    keys = quick_job(tmp_path, 1, 3)
+    for folder, angle in (("a", 0), ("b", 90)):
+        mask = Image.linear_gradient("L").rotate(angle).resize((64, 48))
+        storage.replace(f"{tmp_path}/{folder}/mask.png", file_of(mask))
+    content, styles = (
+        f"{keys.pop('content')}/p0.png",
+        [f"{keys['style']}/s{n}.png" for n in range(3)],
+    )
+    pairs = [{"content": content, "style": styles[:2], "grid": {"mix": [1, 3]}}] + [
+        {
+            "content": content,
+            "style": styles[0],
+            "mask": f"{tmp_path}/{x}/mask.png",
+            "outside": styles[2],
+        }
+        for x in "ab"
+    ]
+    del keys["style"]
+    rendered(keys | {"pairs": pairs})
+    show(page, tmp_path / "out", "Grid")
+    expect(page.locator("figure")).to_have_count(2)
+    seen = set()
+    for swatch in page.locator(".swatches button").all():
+        swatch.click()
+        seen |= {image.get_attribute("src") for image in page.locator("figure > img").all()}
+    assert len(seen) == 3
+    page.locator("figure").first.click()
+    expect(page.locator("#facts")).to_contain_text("25% s0.png, 75% s1.png")
+    page.get_by_label("Next picture").click()
+    expect(page.locator("#facts")).to_contain_text("outside the mask: s2.png")
+    expect(page.locator("#facts").get_by_alt_text("mask: mask.png")).to_be_visible()
+
+
+def test_a_deleted_picture_leaves_the_page(output, tmp_path):
+    copy = shutil.copytree(output, tmp_path / "copy")
+    row = rows_of(copy)[0]
+    (copy / row["path"]).unlink()
+    command("gallery", copy)
+    assert row["id"] not in (copy / gallery.PAGE).read_text()
+    assert not list(copy.glob(f"gallery/thumbnails/{row['id']}*"))
 
 
 def test_100_000_pictures_are_shown_a_page_at_a_time(page, output):
-    root = open_root(str(output))
-    entry = catalogue.entries(root)[0]
-    content = entry.inputs.content
-    many = [
-        entry._replace(inputs=entry.inputs._replace(content=content._replace(name=f"{n}.jpg")))
-        for n in range(100_000)
-    ]
-    (output / "gallery/many.html").write_text(gallery.page(root, many))
+    catalogue = Catalogue(open_root(str(output)))
+    entry = catalogue.entries[0]
+    catalogue.entries = [entry._replace(id=f"{n:020x}") for n in range(100_000)]
+    (output / "gallery/many.html").write_text(gallery.page(catalogue))
     page.goto((output / "gallery/many.html").as_uri())
     page.keyboard.press("2")
-    page.get_by_role("button", name="Next").click()
+    page.get_by_role("button", name="Next").first.click()
     expect(page.locator("figure")).to_have_count(120)
-    expect(page.locator(".pager")).to_contain_text("121–240 of 100,000")
+    expect(page.locator(".pager").first).to_contain_text("121–240 of 100,000")
 
 
-def test_a_private_root_is_served_to_whoever_has_the_address(page, output, bucket):
-    for file in storage.walk(str(output)):
-        storage.replace(bucket + file.uri.removeprefix(str(output)), storage.read(file.uri))
-    server, address = gallery_server(bucket)
+@contextmanager
+def served(uri):
+    server, address = gallery_server(open_root(uri))
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    page.goto(address)
-    assert every_image_shows(page) > 6
-    base = address.removesuffix(gallery.PAGE)
-    for wrong in (
-        f"{base[:-2]}/{gallery.PAGE}",
-        f"{base}manifest/00000000.parquet",
-        f"{base}images/%2e%2e/%2e%2e/a.png",
-    ):
-        with pytest.raises(urllib.error.HTTPError, match="404"):
-            urllib.request.urlopen(wrong)
-    server.shutdown()
+    with server:
+        yield address
+        server.shutdown()
+
+
+@pytest.fixture
+def uploaded(output, bucket):
+    for uri in storage.uris(str(output)):
+        if "/gallery/" not in uri.removeprefix(str(output)):
+            storage.replace(bucket + uri.removeprefix(str(output)), storage.read(uri))
+    return bucket
+
+
+@pytest.mark.parametrize("writable", [True, False])
+def test_a_served_root_needs_no_write_access_and_keeps_stars_over_a_restart(
+    browser, uploaded, relay, writable
+):
+    relay.answer = None if writable else (b"PUT", 403, "AccessDenied", 10**6)
+    with served(uploaded) as address, new_page(browser) as page:
+        page.goto(address)
+        assert every_image_shows(page) > 6
+        with page.expect_response(lambda response: response.request.method == "POST"):
+            star(page, 0 if writable else 1)
+    with served(uploaded) as address, new_page(browser) as page:
+        page.goto(address)
+        expect(page.locator("figure").nth(0 if writable else 1)).to_have_class("starred")
+    assert bool(storage.find(f"{uploaded}/gallery/stars.css")) == writable
+
+
+def test_the_server_gives_only_the_gallery_and_explains_expired_credentials(page, uploaded, relay):
+    with served(uploaded) as address:
+        base = address.removesuffix(gallery.PAGE)
+        for wrong in (
+            f"{base[:-2]}/{gallery.PAGE}",
+            f"{base}manifest/00000000.parquet",
+            f"{base}images/%2e%2e/%2e%2e/a.png",
+        ):
+            with pytest.raises(urllib.error.HTTPError, match="404"):
+                urllib.request.urlopen(wrong)
+        relay.answer = (b"GET", 400, "ExpiredToken", 10**6)
+        page.goto(address)
+        expect(page.get_by_role("alert")).to_contain_text("credentials may have expired")
 
 
 def test_a_page_that_is_not_ours_is_not_overwritten(output, tmp_path):

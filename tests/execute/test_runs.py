@@ -65,6 +65,7 @@ def test_an_unreadable_image_is_a_failure_row_and_is_retried(tmp_path):
     assert (failure["path"], failure["reason"]) == (str(bad), "the file is truncated")
     assert f"the file is truncated: 1 file\n  {bad}" in command("status", keys["output"]).output
 
+    assert command("run", tmp_path / "job.yaml", "--allow-failures").exit_code == 0
     checked = command("verify", keys["output"])
     assert checked.exit_code == 1 and "1 more failed" in checked.output
 

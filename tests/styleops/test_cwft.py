@@ -55,7 +55,10 @@ def test_weighted_terms_are_equations_11_and_12(seed, alpha, upper, lower, mean,
     terms = Terms.of(method, source, described, [Band(0, 0.5), Band(0.5, 1)])
     mix = [(0.5, share, 1 - share), (0.5, 1 - share, share)]
     at = Strengths(*(torch.tensor([x]).float() for x in (alpha, 0, (mean, upper, lower), mix)))
-    result = weighted_sum([content, *terms.features], terms.weighed(at, keep_contrast=False)[0])
+    result = weighted_sum(
+        [content, *(part.features() for part in terms.parts)],
+        terms.weighed(at, keep_contrast=False)[0],
+    )
 
     blend = sum(
         reference(content, style, [upper * m[1]] * 3 + [lower * m[2]] * 3, mean * m[0])

@@ -32,6 +32,8 @@ BATCH = 32
 SIDES = (256, 1024)
 PHONE = (4000, 3000)
 ROOT_CONTENTS = (2, 25)
+CROPS = (64, 192)
+COLD_QUALITIES = ("draft", "full")
 
 
 def measure_calls(folder: str) -> list[dict[str, str]]:
@@ -104,7 +106,7 @@ def _on_roots(folder: str) -> Iterator[Case]:
         ids = root.manifest.read(["id"])["id"].to_pylist()
         again = {"kind": "again", "root": root.uri, "ids": ids, "output": f"{root.uri}-again"}
         yield "again, with its gallery", size, partial(api.run, again), count
-    for quality in ("draft", "full"):
+    for quality in COLD_QUALITIES:
         photo = f"{workloads.write_textures(f'{folder}/cold', 1, 512, 0)}/0.jpg"
         command = [sys.executable, "-m", "stylegrid", "run", "--content", photo, "--style", style]
         command += ["--quality", quality, "--output", f"{folder}/cold-{quality}"]
@@ -114,7 +116,7 @@ def _on_roots(folder: str) -> Iterator[Case]:
 
 def _training(folder: str) -> Iterator[Case]:
     images = workloads.write_textures(f"{folder}/training", 8, 256, 0)
-    for crop in (64, 192):
+    for crop in CROPS:
         keys = {"kind": "train", "content": images, "style": images, "output": f"{folder}/model"}
         recipe = Recipe.model_validate(keys | {"network": "standalone", "steps": 9, "crop": crop})
         trainer = Trainer(gather(recipe), devices.chosen(None))

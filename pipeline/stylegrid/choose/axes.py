@@ -12,17 +12,17 @@ ABSENT = "none"
 Axes = dict[str, list[str]]  # each picture's value, by the axis's name
 
 
-def axes_of(labels: Sequence[Mapping[str, str]]) -> tuple[Axes, dict[str, str]]:
-    """The axes that vary, and the one value of each that does not.
+def axes_of(labels: Sequence[Mapping[str, str]]) -> tuple[Axes, dict[str, str], Axes]:
+    """The axes that vary, the one value of each that does not, and the axes that follow.
 
     Axes that move together would leave a grid of them mostly empty. So equal ones become one, and
-    those that only follow from others, as a blend's mean does, are left out.
+    those that only follow from others, as a blend's mean does, are kept apart.
     """
     names = dict.fromkeys(name for one in labels for name in one)
     columns = {name: [one.get(name, ABSENT) for one in labels] for name in names}
     fixed = {name: values[0] for name, values in columns.items() if len(set(values)) == 1}
     axes = {name: values for name, values in columns.items() if name not in fixed}
-    titles = {name: name for name in axes}
+    titles, following = {name: name for name in axes}, dict[str, list[str]]()
     for name in sorted(axes, key=lambda name: name == "mix mean")[::-1]:
         others = {other: values for other, values in axes.items() if other != name}
         kind = name.partition(" ")[0]
@@ -32,8 +32,10 @@ def axes_of(labels: Sequence[Mapping[str, str]]) -> tuple[Axes, dict[str, str]]:
             titles[twins[-1]] += titles[name].replace(kind, ",", 1)
             axes = others
         elif may_follow and _places(others) == _places(axes):
+            if not twins:
+                following[titles[name]] = axes[name]
             axes = others
-    return {titles[name]: values for name, values in axes.items()}, fixed
+    return {titles[name]: values for name, values in axes.items()}, fixed, following
 
 
 def _places(axes: Axes) -> int:

@@ -130,12 +130,16 @@ def _input_axes(catalogue: Catalogue) -> list[dict[str, Any]]:
 
 
 def _setting_axes(entries: Sequence[Entry]) -> list[dict[str, Any]]:
-    varying, fixed = axes_of([entry.point | entry.settings for entry in entries])
+    varying, fixed, following = axes_of([entry.point | entry.settings for entry in entries])
     axes = []
     for name, values in varying.items():
         axis = _axis(name, [(value,) for value in values])
         is_number = name in AXES or name.startswith("beta")
         axes.append(axis | {"notable": True, "drawn": is_number and _is_drawn(entries, values)})
+    for name, values in following.items():
+        axes.append(
+            _axis(name, [(value,) for value in values]) | {"notable": True, "follows": True}
+        )
     for name, value in fixed.items():
         on_grid = name in entries[0].point and not is_neutral(name, value)
         axes.append(_axis(name, [(value,)]) | {"notable": on_grid or name in ("method", "quality")})

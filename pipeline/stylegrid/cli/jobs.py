@@ -18,12 +18,15 @@ if TYPE_CHECKING:
 @click.command()
 @spec_options
 @replace_option
-def run(spec_file: str | None, replace: bool, **options: Any) -> None:
+@click.option(
+    "--allow-failures", is_flag=True, help="Exit 0 if the run ends, though some pictures failed."
+)
+def run(spec_file: str | None, replace: bool, allow_failures: bool, **options: Any) -> None:
     """Render what a spec still lacks, or train a model. Options override the spec."""
-    _run(spec_of(spec_file, options), replace)
+    _run(spec_of(spec_file, options), replace, allow_failures)
 
 
-def _run(spec: "AnySpec", replace: bool = False) -> None:
+def _run(spec: "AnySpec", replace: bool = False, allow_failures: bool = False) -> None:
     from stylegrid import running
     from stylegrid.cli.summaries import describe_result
     from stylegrid.config.train import Recipe
@@ -36,7 +39,7 @@ def _run(spec: "AnySpec", replace: bool = False) -> None:
     with terminal.progress_bar() as progress:
         result = running.run(spec, replace, progress)
     describe_result(result)
-    sys.exit(1 if result.failed or result.uncopied else 0)
+    sys.exit(1 if (result.failed or result.uncopied) and not allow_failures else 0)
 
 
 @click.command()

@@ -62,9 +62,11 @@ def arrays(values: dict[str, Tensor]) -> files.Arrays:
     return {name: tensor.detach().cpu().numpy() for name, tensor in values.items()}
 
 
-def to_pixels(uint8: Tensor) -> Tensor:
+def to_pixels(uint8: Tensor, interleaved: bool = False) -> Tensor:
     """(B, H, W, C) bytes to (B, C, H, W) floats from 0 to 1."""
-    # In planes, unlike features: three interleaved channels are too few for vector instructions.
+    if interleaved:
+        return uint8.contiguous().float().div_(255).permute(0, 3, 1, 2)
+    # Most operations are quicker on planes: three interleaved channels are too few to vectorise.
     return uint8.permute(0, 3, 1, 2).contiguous().float().div_(255)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -64,10 +65,12 @@ def inside_border(image: Image.Image) -> tuple[int, int, int, int] | None:
     A border has bars on two opposite sides and straight inner edges, which a plain sky lacks.
     """
     width, height = image.size
-    edges = ((0, 0, width, 1), (0, 0, 1, height))
-    if image.mode != "RGB" or not any(_is_flat(image.crop(edge)) for edge in edges):
+    if image.mode != "RGB":
         return None
-    values, corner = np.asarray(image), np.array(image.getpixel((0, 0)))
+    corners = np.array([image.getpixel(at) for at in product((0, width - 1), (0, height - 1))])
+    if np.ptp(corners, 0).max() > BORDER_TOLERANCE:
+        return None
+    values, corner = np.asarray(image), corners[0]
     off = np.zeros((height, width), bool)
     for channel, level in zip(values.transpose(2, 0, 1), corner, strict=True):
         off |= (channel < level - BORDER_TOLERANCE) | (channel > level + BORDER_TOLERANCE)
@@ -81,10 +84,6 @@ def inside_border(image: Image.Image) -> tuple[int, int, int, int] | None:
     large = min(inner.shape[0] / height, inner.shape[1] / width) >= LEAST_FRAMED_SHARE
     straight = bool(lines) and all(line.mean() > 0.5 for line in lines)
     return (left, top, right, bottom) if large and straight else None
-
-
-def _is_flat(line: Image.Image) -> bool:
-    return bool(np.ptp(np.asarray(line), (0, 1)).max() <= BORDER_TOLERANCE)
 
 
 def _between_bars(used: np.ndarray) -> tuple[int, int]:

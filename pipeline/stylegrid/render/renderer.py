@@ -21,13 +21,15 @@ from stylegrid.render.tiles import Tile, padded, padded_side, tiles
 from styleops.colour import whitened, with_colours_of
 from styleops.cwft import Band
 from styleops.kernels.optimize import optimize_for_inference
-from styleops.methods import METHODS, WHOLE
+from styleops.methods import METHODS, WHOLE, Part
 from styleops.statistics import Components
 from styleops.terms import Content, ImageStats, Strengths, Terms, weighted_sum
 from styleops.variants import Variation
 
 # Past this many values, an image's statistics come from an even sample of its positions.
 MAX_SAMPLE_VALUES = 2**25
+# A standalone model has few channels, so far fewer positions tell their covariance.
+STANDALONE_SAMPLE_VALUES = 2**18
 MAX_KEPT_FEATURE_BYTES = 800 * 2**20
 MAX_TILED_PIXELS_AT_ONCE = 128 * 2**20
 
@@ -86,7 +88,7 @@ class Renderer:
         *_, sample, colours = self._encode_tiles(self.style_encoder, padded(uint8), visible)
         return ImageStats(self.method.describe(sample), Components.of(colours))
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def encode(self, uint8: Tensor, visible: Tensor | None = None) -> EncodedContent:
         """Contents, in the same form."""
         size, uint8 = (uint8.shape[1], uint8.shape[2]), padded(uint8)
@@ -100,9 +102,8 @@ class Renderer:
         return replace(encoded, content=self._content(pixels, features[0], whole))
 
     def _pixels(self, uint8: Tensor, tile: Tile) -> Tensor:
-        return networks.to_pixels(
-            upload(uint8[:, tile.rows.whole, tile.columns.whole], self.device)
-        )
+        part = upload(uint8[:, tile.rows.whole, tile.columns.whole], self.device)
+        return networks.to_pixels(part, interleaved=self.card.standalone)
 
     def _features(self, encoder: nn.Module, pixels: Tensor) -> Tensor:
         features = encoder(pixels.to(self.precision.encoder)).float()
@@ -116,6 +117,8 @@ class Renderer:
         stride, (batch, height, width, _) = self.card.stride, uint8.shape
         values = height * width // stride**2 * self.card.channels
         every = math.ceil(math.sqrt(values / MAX_SAMPLE_VALUES))
+        if self.card.standalone:
+            every = max(1, round(math.sqrt(values / STANDALONE_SAMPLE_VALUES)))
         counted = None if visible is None else _counted(visible, stride, every)
         parts = tiles(height, width, self.budget.tile // batch, self.card.reach)
         kept, samples = [], []
@@ -152,7 +155,7 @@ class Renderer:
         )
         return self._content(pixels, features, encoded.whole)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def render(
         self,
         encoded: EncodedContent,
@@ -198,16 +201,20 @@ class Renderer:
             variation = variation._replace(angle=0 * variation.angle)
         terms = Terms.of(self.method, content, styles, bands, variation)
         # At alpha 1 the content's own term has no weight.
-        own = [content.features.relu()] if any(point.alpha < 1 for point in points) else []
-        features = [*own, *terms.features]
-        shared = contents == 1 and len(points) >= len(features)
-        entered = list(map(self._enter, features)) if shared else []
+        faded = any(point.alpha < 1 for point in points)
+        parts = [Part(content.features.relu()), *terms.parts] if faded else terms.parts
+        # The first layer is run on each term if that is cheaper than on each point's sum.
+        entry = self.decoder.entry_matrix
+        shared = entry is not None or (contents == 1 and len(points) >= len(parts))
+        maps = [part.features(entry) for part in parts]
+        maps = list(map(self._enter, maps)) if shared and entry is None else maps
         at_once = max(contents, self.room(height, width))
         for first in range(0, len(points), at_once):
             some = slice(first, first + at_once)
             at = Strengths(*(values[some] for values in strengths))
             weights, guide = terms.weighed(at, keep_contrast=self.card.standalone)
-            summed = weighted_sum(entered or features, weights[:, -len(features) :])
+            summed = weighted_sum(maps, weights[:, -len(maps) :])
+            guide = guide if faded else guide._replace(alpha=None)
             pixels = self.decoder.finish(
                 summed if shared else self.decoder.enter(summed), guide, draft
             )

@@ -112,7 +112,7 @@ class CascadeObjective(Objective):
             method = METHODS[name](ridge)
             prepared = method.prepare(content, method.measure(content.flatten(2)))
             mean, (part,) = method.split(prepared, method.describe(style.flatten(2)), WHOLE, None)
-            moved = part.features + mean[..., None, None]
+            moved = part.features() + mean[..., None, None]
         ones = pixels.new_ones(len(pixels), 1)
         guide = Guide(
             pixels,
@@ -120,7 +120,7 @@ class CascadeObjective(Objective):
             colours.matrix(colours.scales),
             colours.mean,
             style.relu().mean((2, 3)),
-            ones[..., None, None],
+            None,
             abstraction * ones,
         )
         with self.perceptual.autocast(pixels.device):

@@ -53,7 +53,9 @@ def transformed(
     row = (at.alpha, 0.0, at.beta, [[1.0] * len(at.beta)])
     strengths = Strengths(*(photo.new_tensor([value]) for value in row))
     weights, guide = terms.weighed(strengths, keep_contrast=False)
-    return weighted_sum([content.features.relu(), *terms.features], weights), guide
+    return weighted_sum(
+        [content.features.relu(), *(part.features() for part in terms.parts)], weights
+    ), guide
 
 
 class VggObjective(Objective):

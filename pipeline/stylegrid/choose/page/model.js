@@ -6,7 +6,7 @@ const data = JSON.parse(byId("data").textContent);
 const everything = data.ids.map((_, picture) => picture);
 const [contentAxis, styleAxis, maskAxis] = data.axes;
 const inputAxes = [contentAxis, styleAxis, maskAxis];
-const varying = data.axes.filter((axis) => axis.at);
+const varying = data.axes.filter((axis) => axis.at && !axis.follows);
 const SCORES = data.scores ? ["style reached", "subject kept"] : [];
 const isServed = location.protocol !== "file:";
 

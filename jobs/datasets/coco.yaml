@@ -1,0 +1,10 @@
+#!/usr/bin/env -S stylegrid run
+# A stylized COCO that any COCO loader reads. The images keep their names and sizes, and the
+# annotations are copied, panoptic and stuff maps included.
+content: ../../data/coco
+style: ../../data/wikiart
+copy: [annotations]
+styles_per_image: 1
+layout: mirror
+quality: draft
+output: ../../out/coco
