@@ -1,13 +1,18 @@
 """The steps between the levels of a coarse-to-fine cascade. Rendering and training share them."""
 
+from typing import NamedTuple
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from styleops.statistics import Components
+from styleops import flow
+from styleops.colour import affine
 
-# Grain gives the network something to make strokes of where the photo is flat.
-GRAIN = 0.12
+# The strength of the seeded strokes, in whitened colours, and their length.
+STROKE_STRENGTH, STROKE_DOUBLINGS = 0.2, 3
+# At this freedom the photo's own detail is wholly smoothed along its edges.
+SMOOTHED_FROM, SMOOTHING_DOUBLINGS = 0.9, 2
 # The share of a coarser level's change that is withheld from the subject.
 PROTECTION = 0.85
 
@@ -27,20 +32,46 @@ def subject_map(features: Tensor) -> Tensor:
     return ((energy - low) / (high - low).clamp_min(0.1)).clamp(0, 1)
 
 
-def level_input(
-    tinted: Tensor, change: Tensor | None, freedom: Tensor, noise: Tensor, colours: Components
-) -> Tensor:
-    """What a level paints over.
+def strokes(directions: Tensor, seed: int, channels: int = 3) -> Tensor:
+    """Noise of deviation 1 that is drawn out along the `flow.directions`, and of their size."""
+    generator = torch.Generator().manual_seed(seed)
+    noise = torch.randn(1, channels, *directions.shape[2:], generator=generator)
+    drawn = flow.smoothed_along(noise.to(directions.device), directions, STROKE_DOUBLINGS)
+    return drawn / drawn.square().mean((1, 2, 3), keepdim=True).sqrt()
 
-    `tinted` is the photo in the style's `colours`, and `change` is what the coarser level made of
-    its own tinted photo. `freedom` is the abstraction at each place. `noise` is standard normal,
-    of one channel and of half the level's size.
-    """
-    size = tinted.shape[2:]
-    added = GRAIN * colours.scales[:, :1, None, None] / 3**0.5 * resized(noise, size)
-    if change is not None:
-        added = added + resized(change, size)
-    return torch.addcmul(tinted, F.interpolate(freedom, size, mode="bilinear"), added)
+
+class Level(NamedTuple):
+    """A photo at one size. None of this depends on the style."""
+
+    white: Tensor  # its whitened pixels
+    simplified: Tensor  # what smoothing along its edges adds to them
+    directions: Tensor
+
+    @classmethod
+    def of(cls, photo: Tensor, white: Tensor) -> "Level":
+        directions = flow.directions(photo)
+        smooth = flow.smoothed_along(white, directions, SMOOTHING_DOUBLINGS)
+        return cls(white, smooth - white, directions)
+
+    def start(
+        self, colouring: Tensor, colour: Tensor, change: Tensor | None, freedom: Tensor, seed: int
+    ) -> tuple[Tensor, Tensor]:
+        """The photo in the style's colours, and what the level paints over.
+
+        `change` is what the coarser level made of its own such photo, and `freedom` is the
+        abstraction at each place.
+        """
+        size = self.white.shape[2:]
+        freedom = F.interpolate(freedom, size, mode="bilinear")
+        marks = F.interpolate(
+            STROKE_STRENGTH * strokes(self.directions, seed), size, mode="bilinear"
+        )
+        white = self.white.addcmul((freedom / SMOOTHED_FROM).clamp_max(1), self.simplified)
+        start = affine(colouring, colour, white.addcmul_(freedom, marks))
+        if change is not None:
+            change = flow.smoothed_along(change, self.directions, SMOOTHING_DOUBLINGS)
+            start = start.addcmul(freedom, resized(change, size))
+        return affine(colouring, colour, self.white), start
 
 
 def freedom(abstraction: Tensor | float, subject: Tensor) -> Tensor:

@@ -100,7 +100,7 @@ class Decoder(nn.Module):
             for block, gain in zip(self.blocks, gains[2:], strict=True):
                 maps = _scaled(block(maps), gain)
             paint = self.head(self.up(maps) + self.fine_skip(white))
-        return guide.coloured(blurred(guide.white).add_(paint))
+        return guide.coloured(paint.to(guide.white.dtype).add_(blurred(guide.white)))
 
 
 def _scaled(maps: Tensor, gains: Tensor) -> Tensor:

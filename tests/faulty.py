@@ -18,7 +18,7 @@ def is_first(job, name):
 
 
 class Faulty(Actor):
-    """A file named `poison` kills every worker that reads it, `kill` one, and `hang` freezes one."""
+    """Reading `poison` kills every worker, `kill` kills one, and `hang` freezes one."""
 
     def start(self, job, *settings):
         super().start(job, *settings)

@@ -18,7 +18,7 @@ def test_the_python_examples_run_in_order(tmp_path, monkeypatch):
         exec(example, names)
     assert names["result"].made == names["table"].num_rows == 8
     assert [row[0] for row in names["by_strength"]] == [0.5, 1]
-    assert names["augmented"].shape == names["images"].shape
+    assert names["augmented"].shape == names["stylized"].shape
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

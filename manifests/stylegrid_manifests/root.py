@@ -116,7 +116,8 @@ class Root:
 
     def copies(self) -> dict[str, Row]:
         """The files that were carried over unchanged, by path."""
-        return {row["path"]: row for row in self._gather("copies", COPIES).to_pylist()}
+        latest = {row["path"]: row for row in self._gather("copies", COPIES).to_pylist()}
+        return {path: row for path, row in latest.items() if row["source"]}
 
     def record_scores(self, rows: Sequence[Row]) -> None:
         self._append("scores", pa.Table.from_pylist(rows, SCORES))

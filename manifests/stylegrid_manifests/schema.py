@@ -75,7 +75,7 @@ SCORES = _versioned(
     embedding=pa.list_(pa.float32()),
 )
 
-# Files that a mirror carries over unchanged.
+# Files that a mirror carries over unchanged. A row without a source retires its path.
 COPIES = _versioned(path=pa.string(), source=pa.string(), digest=pa.string())
 
 

@@ -44,6 +44,7 @@ def load(tmp_path, text):
         ("\tsize: 1", "line 4: .*Indent with spaces"),
         ("kind: trian", "kind: 'trian' is unknown"),
         ("hung_after: 600", "hung_after: must be greater"),
+        ("exclude: '[z-a]*'", "is no pattern"),
         ("copy: annotations", "needs layout: mirror"),
         ("? [&a [x, x], [*a, *a]]\n: 1", "line 4: a key must be a plain word"),
         (f"include: [&a {'x' * 10**5}, {'*a, ' * 20_000}]", "over the limit"),

@@ -205,7 +205,7 @@ chunks.ChunkSizer.budget = lambda self, workers: 10
 def change_the_nodes(settled, total):
     if settled and len(nodes) == 1:
         nodes.append(cluster.add_node(num_cpus=1, num_gpus=1))
-        time.sleep(1)  # past the pool's next round, so that it cannot finish without seeing the node
+        time.sleep(1)  # past the pool's next round, so that it sees the node before it finishes
     # A worker holds the new node's GPU, though the first node is still there.
     if len(nodes) == 2 and "GPU" not in ray.available_resources():
         cluster.remove_node(nodes[1], allow_graceful=False)

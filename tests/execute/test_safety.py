@@ -168,3 +168,30 @@ def test_copies_follow_their_sources_and_are_verified_and_repaired(place):
     assert storage.read(copy) == b"second" and b"mine" in all_bytes(keys["output"])
     with pytest.raises(Refused, match=r"boxes\.json would no longer fit"):
         stylegrid.run(keys | {"size": 32})
+
+
+def test_each_tree_gets_the_copies_and_loses_those_whose_source_has_left(tmp_path):
+    keys = quick_job(tmp_path, 1, 2, layout="mirror", copy="*.txt")
+    for name in ("a", "b"):
+        storage.replace(f"{keys['content']}/{name}.txt", b"label")
+    stylegrid.run(keys)
+    (tmp_path / "photos/a.txt").write_text("corrected")
+    assert "outdated: 2 files" in command("verify", keys["output"]).output
+    (tmp_path / "photos/b.txt").unlink()
+    with pytest.raises(Refused, match="--replace"):
+        stylegrid.run(keys)
+    stylegrid.run(keys, replace=True)
+    copies = {str(path.relative_to(tmp_path)) for path in tmp_path.glob("out/images/**/*.txt")}
+    assert copies == {"out/images/s0/a.txt", "out/images/s1/a.txt"}
+    assert command("verify", keys["output"]).exit_code == 0
+    storage.replace(f"{tmp_path}/more/a.txt", b"other")
+    storage.replace(f"{tmp_path}/more/q.png", file_of(photo(1)))
+    with pytest.raises(Refused, match="would both be saved"):
+        stylegrid.run(keys | {"content": [keys["content"], f"{tmp_path}/more"]})
+
+
+def test_a_mistyped_model_is_not_taken_for_the_roots_own(tmp_path):
+    keys = quick_job(tmp_path)
+    stylegrid.run(keys)
+    with pytest.raises(Refused, match="is not a file"):
+        stylegrid.run(keys | {"model": f"{tmp_path}/typo/tiny.safetensors"})

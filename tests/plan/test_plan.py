@@ -87,6 +87,8 @@ def test_sources_patterns_and_filters(place):
     assert names(keys | {"content": f"{folder}/*.png"}) == ["b[1].png"]
     assert names(keys | {"content": f"{folder}/**/*.png"}) == ["b[1].png", "cats/e_mask.png"]
     assert names(keys | {"include": "cats", "exclude": "*_mask.*"}) == ["cats/d.jpg"]
+    touch(folder, "cats/old/h.jpg")
+    assert names(keys | {"exclude": "cats/*"}) == ["a.JPEG", "b[1].png", "c.heic"]
     assert "cats/d.jpg" in names(keys | {"exclude": "./d.jpg"})
     with pytest.raises(Refused, match="matches no image"):
         tasks(keys | {"content": f"{folder}/*.gif"})
@@ -245,7 +247,7 @@ def test_pairs_as_a_spreadsheet_saves_them(tmp_path, text):
         (b"content,style,alpha\na,b,2", "row 2: alpha must be"),
         (b'content,style,label\nphotos/p0.png,b,"cat\nphotos/p1.png,b,dog', "row 2: a quote"),
         (b'content,style,label\nphotos/p0.png,b,"cat\nphotos/p1.png,b,"dog"', "row 2: a quote"),
-        (b'content,style,label\nphotos/p0.png,b,"cat\nphotos/p1.png,b,dog"', "row 2: a quote"),
+        (b'content,style,label\nphotos/p0.png,b,"cat\nphotos/p1.png,b.png,dog"', "row 2: a quote"),
         (b"content,style\np0.png,s0.png", "nor is any other"),
         (b"content,style,label\nphotos/p0.png,b,1\nphotos/p0.png,b,2", "row 3: an earlier row"),
     ],

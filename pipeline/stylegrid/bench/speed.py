@@ -137,7 +137,7 @@ def _timings(
 
 
 def _fresh(spec: Spec, round_number: int) -> SpecPlan:
-    """Each round writes new files: another JPEG quality gives new ids, and a grid has its ids in its names."""
+    """Another JPEG quality gives new ids, so each round writes new files."""
     return SpecPlan(spec.model_copy(update={"jpeg_quality": 90 + round_number}))
 
 

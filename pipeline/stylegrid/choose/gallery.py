@@ -50,8 +50,7 @@ def write_gallery(root: Root) -> None:
     catalogue = Catalogue(root)
     catalogue.write_thumbnails()
     if (current := page(catalogue).encode()) != earlier:
-        if count <= SMALL_ROOT:
-            write_sheets(catalogue)
+        write_sheets(catalogue, only_remove=count > SMALL_ROOT)
         root.replace(PAGE, current)
 
 

@@ -53,6 +53,8 @@ def sheet_beside(spec: str) -> str:
 
 
 def write_picks(catalogue: Catalogue, picks: Sequence[Entry], spec: str) -> None:
+    # A distilled model of the user's own has no other quality.
+    can_be_best = not any(entry.config.model and entry.config.quality == "draft" for entry in picks)
     # JSON's strings are YAML's too, so no name can break out of its quotes.
     lines = [
         "#!/usr/bin/env -S stylegrid run",
@@ -60,7 +62,7 @@ def write_picks(catalogue: Catalogue, picks: Sequence[Entry], spec: str) -> None
         f"root: {json.dumps(catalogue.root.uri)}",
         f"output: {json.dumps(_stem(spec).rpartition('/')[2])}",
         "size: original",
-        "quality: best",
+        *["quality: best"] * can_be_best,
         "ids:",
         *(f"  - {json.dumps(entry.id)}" for entry in picks),
     ]

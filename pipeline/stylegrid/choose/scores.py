@@ -23,7 +23,13 @@ PICTURES_PER_TASK, ROWS_PER_FILE = 250, 5000
 def score_root(root: Root, progress: Progress = lambda settled, total: None) -> int:
     """Gives the number of pictures that it scored."""
     current = set(_keys(root.manifest.read(["id", "sha256"])))
-    root.prune_scores(lambda table: [key in current for key in _keys(table)])
+
+    def still_holds(table: pa.Table) -> list[bool]:
+        # A picture whose inputs were away is scored again, since they may be back.
+        whole = pc.is_valid(table["subject_kept"]).to_pylist()
+        return [ok and key in current for key, ok in zip(_keys(table), whole, strict=True)]
+
+    root.prune_scores(still_holds)
     unscored = {id_ for id_, _ in current - set(_keys(root.scores()))}
     done, waiting = 0, list[Row]()
     try:

@@ -20,10 +20,10 @@ LOOSE_COLUMNS = 6
 VERSION_1_SIGNATURE = "stylegrid contact sheet"
 
 
-def write_sheets(catalogue: Catalogue) -> None:
+def write_sheets(catalogue: Catalogue, only_remove: bool) -> None:
     """Our sheets of pictures that are gone are removed. One that was edited is left alone."""
     root, pairs = catalogue.root, dict[str, list[Entry]]()
-    for entry in catalogue.entries:
+    for entry in () if only_remove else catalogue.entries:
         inputs = [(file.name, file.digest) for file in entry.inputs.files]
         key = hashlib.sha256(repr((inputs, entry.settings)).encode()).hexdigest()[:8]
         pairs.setdefault(f"sheets/{pair_stem(entry.inputs)}__{key}.jpg", []).append(entry)

@@ -34,7 +34,7 @@ def describe_spec(spec: AnySpec, replace: bool, timed: bool) -> None:
             f"{len(diff.missing):,} to render{f', roughly {decimal(round(size))}' if size else ''}"
         )
         terminal.list_some("outdated, and to be deleted", sorted(diff.stale.values()))
-        _describe_other_files(len(plan.copied), plan.passed_over)
+        _describe_other_files(len(plan.copies), plan.passed_over)
         if timed and diff.missing and (cost := estimate.pilot(plan, diff)):
             say(
                 f"From a pilot of {count(cost.pilot_pictures, 'picture')}: "

@@ -19,13 +19,13 @@ from stylegrid.config.fields import (
     one_or_more,
 )
 from stylegrid.config.grid import Defaults, Grid
-from stylegrid.io.sources import checked_pattern
+from stylegrid.io.sources import checked_filter
 from stylegrid.models.editions import EDITIONS, LATEST, ON_VGG
 
 MAX_SIDE = 12_000
 
 Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
-Pattern = Annotated[str, Field(min_length=1), AfterValidator(checked_pattern)]
+Pattern = Annotated[str, Field(min_length=1), AfterValidator(checked_filter)]
 Patterns = Annotated[tuple[Pattern, ...], one_or_more(str)]
 Edition = Annotated[
     Annotated[int, Field(ge=1, le=LATEST)],

@@ -1,6 +1,7 @@
 """Carrying a data set's annotations over to its mirror, unchanged."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Mapping, Sequence
 
 from stylegrid.errors import BadInput
 from stylegrid.io.threads import in_threads
@@ -10,33 +11,43 @@ from stylegrid_manifests.log import Row
 from stylegrid_manifests.root import Root
 
 
-def copy_files(root: Root, files: Sequence[Input]) -> dict[str, str]:
-    """Gives the reason for each file that could not be copied."""
+def copy_files(root: Root, files: Mapping[str, Input]) -> dict[str, str]:
+    """`files` are by their path in the root. Gives the reason for each that was not copied."""
     if not files:
         return {}
     recorded, present, causes = root.copies(), set(root.paths("images")), {}
 
-    def copy(file: Input) -> Row:
-        path, data = f"images/{file.name}", read_unchanged(file)
+    def copy(path: str) -> Row:
+        data = read_unchanged(files[path])
         if not root.create(path, data):
             if md5(root.read(path)) != recorded.get(path, {}).get("digest"):
                 reason = "a file that stylegrid did not copy is in the way; move it"
                 raise BadInput(f"{root.uri}/{path}", reason)
             root.replace(path, data)
-        return {"path": path, "source": file.uri, "digest": md5(data)}
+        return {"path": path, "source": files[path].uri, "digest": md5(data)}
 
-    def copy_some(some: Sequence[Input]) -> list[Row]:
+    def copy_some(paths: Sequence[str]) -> list[Row]:
         rows = []
-        for file in some:
+        for path in paths:
             try:
-                rows.append(copy(file))
+                rows.append(copy(path))
             except BadInput as error:
                 causes[error.uri] = error.reason
         return rows
 
-    def is_current(file: Input) -> bool:
-        row = recorded.get(path := f"images/{file.name}", {})
-        return path in present and (row.get("source"), row.get("digest")) == (file.uri, file.digest)
+    def is_current(path: str) -> bool:
+        row, (uri, _, digest) = recorded.get(path, {}), files[path]
+        return path in present and (row.get("source"), row.get("digest")) == (uri, digest)
 
-    root.record_copies(in_threads(copy_some, [file for file in files if not is_current(file)]))
+    root.record_copies(in_threads(copy_some, [path for path in files if not is_current(path)]))
     return causes
+
+
+def delete_copies(root: Root, paths: Sequence[str]) -> None:
+    """One that the user has changed stays, as a stray."""
+    recorded = root.copies() if paths else {}
+    root.record_copies([{"path": path} for path in paths])
+    for path in paths:
+        with contextlib.suppress(FileNotFoundError):
+            if md5(root.read(path)) == recorded[path]["digest"]:
+                root.remove(path)

@@ -14,7 +14,7 @@ from stylegrid.errors import Refused, Stopped
 from stylegrid.execute import records
 from stylegrid.execute.actor import Actor
 from stylegrid.execute.committer import Committer
-from stylegrid.execute.copies import copy_files
+from stylegrid.execute.copies import copy_files, delete_copies
 from stylegrid.execute.local import LocalPool
 from stylegrid.io.locations import refusing
 from stylegrid.io.threads import in_threads
@@ -66,9 +66,9 @@ def checked_diff(plan: Plan, replace: bool) -> PlanDiff:
         diff = diff_plan(plan)
     if diff.missing:
         plan.refuse_harm()
-    if diff.stale and not replace:
+    if (stale := [*diff.stale.values(), *diff.stale_copies]) and not replace:
         raise Refused(
-            f"output: {len(diff.stale):,} finished pictures, such as {min(diff.stale.values())}, "
+            f"output: {len(stale):,} finished {'pictures' if diff.stale else 'copies'}, such as {min(stale)}, "
             "were made from other inputs, settings or weights. "
             "Choose a new output, or pass --replace to delete them."
         )
@@ -93,21 +93,22 @@ def execute(
     model = whole_model(plan) if diff.missing else None
     with refusing("output", root.uri):
         resumed = any(
-            run["selection"] == plan.selection for run in records.unfinished(root).values()
+            run["selection"] == plan.selection and run["planned"] <= diff.planned
+            for run in records.unfinished(root).values()
         )
         record = _begin(plan, diff, job, spec) if diff.has_work or resumed else None
         roots.keep_model(root, plan.config, plan.model)
         plan.inputs.remember()
     stages, committer = {"plan": time.monotonic() - plan.started}, None
     try:
-        uncopied = copy_files(root, plan.copied)
+        uncopied = copy_files(root, plan.copies)
         if model:
             committer = Committer(root, job.run, diff.lost)
             # An input may have killed the last run. In an actor it kills no more than the actor.
             _render(plan, diff, job, model, committer, progress, actor, isolate=resumed)
             result.made, result.failed = committer.made, committer.failed
             result.causes = committer.causes
-        result.copied, result.uncopied = len(plan.copied) - len(uncopied), len(uncopied)
+        result.copied, result.uncopied = len(plan.copies) - len(uncopied), len(uncopied)
         result.causes |= uncopied
         result.seconds = time.monotonic() - plan.started
         if record:
@@ -129,7 +130,8 @@ def _begin(plan: Plan, diff: PlanDiff, job: Job, spec: dict[str, Any]) -> record
     root.manifest.begin(plan.config.edition or 1, plan.extra_columns)
     record = {
         "spec": spec,
-        "selection": plan.selection,
+        # A repair leaves no work of its own behind: what it misses, `verify` finds again.
+        "selection": None if spec.get("kind") == "repair" else plan.selection,
         "planned": diff.planned,
         "model_digest": job.model_digest,
         "versions": records.versions(),
@@ -137,6 +139,7 @@ def _begin(plan: Plan, diff: PlanDiff, job: Job, spec: dict[str, Any]) -> record
     root.record_run(job.run, record)
     root.manifest.revise(diff.revised)
     _delete_stale(root, diff)
+    delete_copies(root, diff.stale_copies)
     return record
 
 

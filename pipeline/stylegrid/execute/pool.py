@@ -183,7 +183,7 @@ class Pool:
         if now < self._next_round:
             return
         interval = max(ROUND_SECONDS, len(self.actors) / 50)
-        # Time that the driver spent elsewhere, waiting for the store say, does not count as their silence.
+        # Time that the driver spent elsewhere, such as waiting for the store, does not count.
         waited, self._next_round = interval + min(now - self._next_round, interval), now + interval
         for state in [state for state in self.actors if state.is_busy]:
             state.silence += waited

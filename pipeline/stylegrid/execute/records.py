@@ -20,7 +20,15 @@ def _distributions() -> list[metadata.Distribution]:
 
 
 def unfinished(root: Root) -> dict[str, Record]:
-    """The runs that stopped early, unless a later one over the same contents has finished."""
-    runs = root.runs()
-    latest = {record.get("selection"): run for run, record in runs.items()}
-    return {run: runs[run] for key, run in latest.items() if key and "result" not in runs[run]}
+    """The runs that stopped early, unless a later one has finished as many of the same contents."""
+    waiting: dict[str, Record] = {}
+    for run, record in root.runs().items():
+        if "result" in record:
+            waiting = {name: early for name, early in waiting.items() if not _covers(record, early)}
+        elif record.get("selection"):
+            waiting[run] = record
+    return waiting
+
+
+def _covers(later: Record, earlier: Record) -> bool:
+    return later["selection"] == earlier["selection"] and later["planned"] >= earlier["planned"]

@@ -47,13 +47,20 @@ def verify(root: Root) -> Findings:
     sums = dict(zip(pictures, rows["sha256"].to_pylist(), strict=True))
     changed = altered(sums, lambda data: hashlib.sha256(data).hexdigest())
     changed += altered({path: row["digest"] for path, row in copies.items()}, md5)
-    now = Inputs(root).digests_of("input", flattened(rows, INPUT_COLUMNS).unique().to_pylist())
+    sources = [
+        *flattened(rows, INPUT_COLUMNS).unique().to_pylist(),
+        *(r["source"] for r in copies.values()),
+    ]
+    now = Inputs(root).digests_of("input", sources)
+    old_copies = {
+        p: p for p, r in copies.items() if now.get(r["source"], r["digest"]) != r["digest"]
+    }
     old = outdated(rows, pa.array(now.keys(), pa.string()), pa.array(now.values(), pa.string()))
     return Findings(
         len(pictures),
         {id_: path for id_, path in paths.items() if path not in files},
         {id_: paths[id_] for id_ in changed},
-        paths_by_id(rows.take(old)),
+        paths_by_id(rows.take(old)) | old_copies,
         _strays(root, files, set(paths.values())),
     )
 
@@ -66,7 +73,7 @@ def _read(root: Root, path: str) -> bytes:
 
 
 def _strays(root: Root, files: set[str], known: set[str]) -> list[str]:
-    """What a link leads to is not the root's. The link itself is a stray, unless it holds pictures."""
+    """What a link leads to is not the root's. The link is a stray, unless it holds pictures."""
     if storage.is_remote(root.uri):
         return sorted(files - known)
     strays = set()
@@ -84,9 +91,9 @@ def repair(root: Root, findings: Findings, progress: Progress) -> None:
     batch, damaged = unique_name(), (findings.missing | findings.altered).keys()
     for path in (*findings.altered.values(), *findings.stray):
         root.set_aside(path, batch)
-    copies = [row for path, row in root.copies().items() if path in damaged]
+    copies = {path: row for path, row in root.copies().items() if path in damaged}
     copy_files(
-        root, [Input(r["source"], r["path"].removeprefix("images/"), r["digest"]) for r in copies]
+        root, {path: Input(row["source"], "", row["digest"]) for path, row in copies.items()}
     )
     for plan in plans_to_restore(root, damaged - findings.outdated.keys()):
         execute(plan, {"kind": "repair"}, progress=progress)

@@ -45,7 +45,7 @@ class ZipReader:
 class TarReader:
     def __init__(self, uri: str) -> None:
         archive = tarfile.TarFile(fileobj=storage.open_seekable(uri))
-        self._files = {i.name.removeprefix("./"): i for i in archive if i.isfile()}
+        self._files = {i.name.removeprefix("./"): i for i in archive if i.isfile() or i.islnk()}
         self._archive, self._lock = archive, threading.Lock()
 
     def members(self) -> dict[str, int]:

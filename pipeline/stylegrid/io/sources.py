@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import pathspec
 from fsspec.utils import glob_translate
+from pathspec.patterns.gitignore import GitIgnorePatternError
 
 from stylegrid.errors import BadInput, Refused
 from stylegrid.io import readers
@@ -35,11 +37,26 @@ def checked_pattern(pattern: str) -> str:
     return pattern
 
 
+def checked_filter(pattern: str) -> str:
+    try:
+        matcher([checked_pattern(pattern)])
+    except (GitIgnorePatternError, re.error):
+        raise ValueError(f"{pattern!r} is no pattern; check its brackets and backslashes") from None
+    return pattern
+
+
 def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
     """Whether a relative path, or a folder above it, matches one of these lines of a .gitignore."""
     # A pattern here is a name, never a comment or an exception.
     lines = (re.sub(r"^[#!]", r"\\\g<0>", re.sub(r"^\./", "/", line)) for line in patterns)
-    return pathspec.PathSpec.from_lines("gitignore", lines).match_file
+    matches = pathspec.PathSpec.from_lines("gitignore", lines).match_file
+
+    @cache
+    def is_in_a_match(folder: str) -> bool:
+        return bool(folder) and (matches(folder) or is_in_a_match(folder.rpartition("/")[0]))
+
+    # pathspec alone lets `private/*` miss what lies in the subfolders, which git never enters.
+    return lambda path: matches(path) or is_in_a_match(path.rpartition("/")[0])
 
 
 def expand(place: str, source: str, archives_in_folders: bool = False) -> Listing:
@@ -47,7 +64,7 @@ def expand(place: str, source: str, archives_in_folders: bool = False) -> Listin
     with refusing(place, source):
         try:
             listing = _listing(source, archives_in_folders)
-        except (BadInput, ValueError) as error:
+        except (BadInput, ValueError, re.error) as error:
             raise Refused(f"{place}: {error}.") from None
     if not listing.images:
         raise Refused(

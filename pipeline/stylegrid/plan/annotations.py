@@ -69,8 +69,11 @@ def _is_label_map(file: Input, has_twin: bool) -> bool:
         flat = (rows[:, 1:] == rows[:, :-1]).all(2).mean()
         if flat < LEAST_FLAT_SHARE:
             return False
+        # A deep TIFF has been scaled to 8 bits, which merges its small labels into one.
         colours = len(np.unique(rows.reshape(-1, rows.shape[2]), axis=0))
-        return colours <= MAX_LABELS and (colours > 1 or hinted)
+        return colours <= MAX_LABELS and (
+            colours > 1 or hinted or has_twin or image.format == "TIFF"
+        )
     return False
 
 

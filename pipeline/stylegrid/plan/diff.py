@@ -28,6 +28,7 @@ class PlanDiff:
     missing_tasks: int = 0
     lost: set[str] = field(default_factory=set)  # missing, though they have a row
     stale: dict[str, str] = field(default_factory=dict)  # the path of each outdated row, by id
+    stale_copies: list[str] = field(default_factory=list)  # paths
     revised: dict[str, Row] = field(default_factory=dict)  # moved inputs and corrected labels
 
     @property
@@ -36,7 +37,7 @@ class PlanDiff:
 
     @property
     def has_work(self) -> bool:
-        return bool(self.missing or self.stale or self.revised)
+        return bool(self.missing or self.stale or self.stale_copies or self.revised)
 
     def to_do(self, plan: Plan) -> Iterator[Task]:
         """Each missing picture once, even if the plan names it twice."""
@@ -73,6 +74,10 @@ def diff_plan(plan: Plan) -> PlanDiff:
     diff.done, diff.lost = len(recorded) - len(unmet), lost & diff.missing
     if unplanned := unmet | (lost - diff.missing):
         diff.stale = _stale(plan, unplanned, claims)
+    if plan.copies and (folders := tuple(f"{folder}/" for folder in plan.whole_folders)):
+        recorded_copies = plan.root.copies().items()
+        left = (path for path, row in recorded_copies if row["source"].startswith(folders))
+        diff.stale_copies = [path for path in left if path not in plan.copies]
     return diff
 
 

@@ -29,7 +29,7 @@ LARGEST_FILES_KEPT = 3
 
 
 class Inputs:
-    """Finds a job's inputs. A file is read for its digest only if the root has not seen it as it is."""
+    """Finds a job's inputs. A file is read only if the root has not seen it unchanged."""
 
     def __init__(self, root: Root) -> None:
         self.root = root

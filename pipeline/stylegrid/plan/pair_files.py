@@ -152,7 +152,7 @@ def _require_closed_quotes(uri: str, text: str, delimiter: str) -> None:
     tidy = re.sub(rf'" +(?={re.escape(delimiter)}|\r|$)', '"', text, flags=re.MULTILINE)
     for line, cells in _rows(uri, tidy, delimiter, strict=True):
         swallowed = (part for cell in cells for part in cell.splitlines()[1:])
-        if any(is_image_name(p.partition(delimiter)[0]) and delimiter in p for p in swallowed):
+        if any(sum(map(is_image_name, map(str.strip, p.split(delimiter)))) > 1 for p in swallowed):
             raise Refused(f"{uri}, row {line}: a quote is not closed. Mend the row.")
 
 

@@ -1,6 +1,7 @@
 """From a spec to its tasks, lazily, in an order that lets workers reuse what they encode."""
 
 import hashlib
+import itertools
 import os
 import posixpath
 import time
@@ -42,7 +43,7 @@ class Plan:
         self.fixed: list[Task] = []
         self.extra_columns: list[pa.Field] = []
         self.whole_folders: set[str] = set()  # of contents, with no pattern or filter
-        self.copied: list[Input] = []
+        self.copies: dict[str, Input] = {}  # by their path in the root
         self.passed_over: Counter[str] = Counter()  # files that are no images, by suffix
 
     def tasks(self, broken_styles: Collection[str]) -> Iterator[Task]:
@@ -82,6 +83,7 @@ class SpecPlan(Plan):
         super().__init__(*roots.as_begun(root, spec.config), root, spec)
         self.spec = spec = spec.model_copy(update={"edition": self.config.edition})
         self.bands = spec.band_names
+        self._copied: list[Input] = []
         styles = (
             self.inputs.of("style", listing.folder, listing.images)
             for listing in self.inputs.listings("style", spec.style)
@@ -90,7 +92,7 @@ class SpecPlan(Plan):
         self.contents = _by_name(map(self._select, self.inputs.listings("content", spec.content)))
         if spec.content and not self.contents:
             raise Refused("content: include, exclude and copy leave no image. Loosen them.")
-        annotations.refuse_resizing(spec, self.copied, self.contents)
+        annotations.refuse_resizing(spec, self._copied, self.contents)
         if not (spec.include or spec.exclude or spec.limit):
             self.whole_folders = set(spec.content)
         del self.contents[spec.limit or len(self.contents) :]
@@ -107,9 +109,38 @@ class SpecPlan(Plan):
             self._pairs, self.extra_columns = listed_pairs(spec, spec.pairs, self.inputs)
         else:
             self._pairs = written_pairs(spec, spec.pairs, self.inputs)
+        self.copies = self._placed(self._copied)
         if spec.limit:
             names = sorted({inputs.content.name for inputs, _, _ in self._pairs})[: spec.limit]
             self._pairs = [pair for pair in self._pairs if pair[0].content.name <= names[-1]]
+
+    def _placed(self, copied: list[Input]) -> dict[str, Input]:
+        """Each tree of the mirror gets its own copy, so that each is a whole data set."""
+        if not copied:
+            return {}
+        if count := self.spec.styles_per_image:
+            tops = [str(n + 1) if count > 1 else "" for n in range(count)]
+        else:
+            tops = [self._tree_of(style) for style in self.styles]
+        trees, places = (
+            {tree for top in tops for tree in self._trees(top, self.sweep)},
+            dict[str, Input](),
+        )
+        for file, tree in itertools.product(copied, trees):
+            if (
+                other := places.setdefault(path := f"images/{tree}{file.name}", file)
+            ).uri != file.uri:
+                raise Refused(f"copy: {other.uri} and {file.uri} would both be saved as {path}.")
+        return places
+
+    def _tree_of(self, style: Input) -> str:
+        return os.path.splitext(style.name)[0] if len(self.styles) > 1 else ""
+
+    def _trees(self, top: str, sweep: Sweep) -> list[str]:
+        """Each point's folder in a mirror."""
+        if not (self.naming.mirror and (top or len(sweep.points) > 1)):
+            return [""] * len(sweep.points)
+        return [",".join(filter(None, (top, label))) + "/" for label in sweep.labels]
 
     def _select(self, listing: sources.Listing) -> list[Input]:
         """The contents of one listing. Its other files are noted as copied or passed over."""
@@ -123,7 +154,7 @@ class SpecPlan(Plan):
             copied = sources.matcher(spec.copied)
             carried = [file for file in (*images, *others) if copied(file.uri[start:])]
             largest = self.inputs.largest
-            self.copied += self.inputs.of("copy", listing.folder, carried)
+            self._copied += self.inputs.of("copy", listing.folder, carried)
             self.inputs.largest = largest
             images, others = ([f for f in x if not copied(f.uri[start:])] for x in (images, others))
         if spec.include:
@@ -168,9 +199,7 @@ class SpecPlan(Plan):
         if sweep.drawn:
             chance = partial(draws.chance, self.spec.seed, inputs.content.name, copy)
             points = [point.drawn(chance) for point in points]
-        trees = [""] * len(points)
-        if self.naming.mirror and (tree or len(points) > 1):
-            trees = [",".join(filter(None, (tree, label))) + "/" for label in sweep.labels]
+        trees = self._trees(tree, sweep)
         return Task(inputs, self.naming.outputs(inputs, points, trees, copy), drawn=copy > 0)
 
     def _crossed(self) -> Iterator[Task]:
@@ -178,8 +207,7 @@ class SpecPlan(Plan):
         for start in range(0, len(self.styles), block):
             for content in self.contents:
                 for style in self.styles[start : start + block]:
-                    tree = os.path.splitext(style.name)[0] if len(self.styles) > 1 else ""
-                    yield self._task(InputSet(content, (style,)), self.sweep, tree)
+                    yield self._task(InputSet(content, (style,)), self.sweep, self._tree_of(style))
 
     def _drawn(self, copies: int, broken_styles: Collection[str]) -> Iterator[Task]:
         """Grouped by style, so that each is described about once. The groups are shuffled too."""

@@ -5,6 +5,7 @@ import logging
 import posixpath
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 from stylegrid.config.axes import NEUTRAL
 from stylegrid.config.checks import model_for
@@ -41,19 +42,29 @@ def as_begun(root: Root, config: RenderConfig) -> tuple[RenderConfig, files.Mode
     if edition > editions.LATEST:
         raise Refused(f"{root.uri} was begun by a newer stylegrid. Upgrade to go on with it.")
     config, kept = config.model_copy(update={"edition": edition}), None
-    with refusing("model", config.model or ""):
-        if config.model and not storage.find(config.model):
-            kept = _model_once_at(root, config.model)
-    return config, model_for(config, kept)
+    if not config.model:
+        return config, model_for(config)
+    with refusing("model", config.model):
+        begun = _runs_with(root, config.model)
+        if begun and not storage.find(config.model):
+            kept = _kept_model(root, begun[-1]["model_digest"])
+    if kept:
+        log.warning("%s has gone. This output goes on with the copy that it keeps.", config.model)
+    # Version 1 let a distilled model render under any quality, and its roots may go on so.
+    accepted = any(run["spec"].get("quality") == config.quality for run in begun)
+    return config, model_for(config, kept, any_quality=accepted)
 
 
-def _model_once_at(root: Root, uri: str) -> str | None:
-    """By its whole path, or by its name alone if the spec has moved too."""
-    digests = {run["spec"].get("model"): run.get("model_digest") for run in root.runs().values()}
-    name = posixpath.basename(uri)
-    alike = {digest for old, digest in digests.items() if old and posixpath.basename(old) == name}
-    digest = digests.get(uri) or (alike.pop() if len(alike) == 1 else None)
-    return digest and _kept_model(root, digest)
+def _runs_with(root: Root, model: str) -> list[dict[str, Any]]:
+    """The runs that named this model: by the same path, or by the same way from their output."""
+
+    def is_same(spec: dict[str, Any]) -> bool:
+        then = posixpath.relpath(spec["model"], spec["output"])
+        return spec["model"] == model or then == posixpath.relpath(model, root.uri)
+
+    return [
+        run for run in root.runs().values() if run["spec"].get("model") and is_same(run["spec"])
+    ]
 
 
 def _kept_model(root: Root, digest: str) -> str | None:

@@ -18,8 +18,8 @@ from stylegrid.render import scaling
 from stylegrid.render.devices import Rendered, upload
 from stylegrid.render.renderer import Renderer
 from stylegrid.render.styles import Style
-from styleops import cascade, palette
-from styleops.colour import affine, lightness, neutral, whitened
+from styleops import cascade, flow, palette
+from styleops.colour import lightness, neutral, whitened
 from styleops.kernels.optimize import optimize_for_inference
 from styleops.statistics import Components
 from styleops.variants import Variation
@@ -34,7 +34,7 @@ SUBJECT_SIDE = 256
 MAX_WORKING_PIXELS = 1_500_000
 # The share of the photo's own fine detail that its subject gets at the larger levels.
 SUBJECT_DETAIL = 0.8
-DETAIL_GRAIN = 0.5
+DETAIL_STROKES, MAX_STROKE_SIDE = 0.1, 2048
 
 
 @cache
@@ -55,7 +55,7 @@ class Cascade:
         longest = int(own * (MAX_WORKING_PIXELS / (height * width)) ** 0.5)
         self.own_side = own
         self.working_side = min(own, WORKING_SIDE, preview_size or own, longest) or 1
-        self._photos: dict[int, Tensor] = {}
+        self._levels: dict[int, cascade.Level] = {}
         self._subject: Tensor | None = None
         self._finite: list[Tensor] = []
 
@@ -63,9 +63,7 @@ class Cascade:
         return Resize(side).size(*self.uint8.shape[1:3])
 
     def photo(self, side: int) -> Tensor:
-        if side not in self._photos:
-            self._photos[side] = networks.to_pixels(scaling.resized(self.uint8, self.size(side)))
-        return self._photos[side]
+        return networks.to_pixels(scaling.resized(self.uint8, self.size(side)))
 
     def counted(self, side: int) -> Tensor | None:
         """The pixels that count in statistics."""
@@ -109,10 +107,10 @@ class Cascade:
         colouring, change = spread.matrix(spread.scales) @ turn, None
         sides = [*(side for side in COARSE_SIDES if side * LEAST_STEP <= top), top]
         for side in sides:
-            photo, counted = self.photo(side), self.counted(side)
-            own = Components.of(palette.colour_sample(photo, counted)[None])
-            tinted = affine(colouring, spread.mean, whitened(photo, own))
-            start = cascade.level_input(tinted, change, free, self._noise(side, point), spread)
+            counted = self.counted(side)
+            tinted, start = self._level(side).start(
+                colouring, spread.mean, change, free, point.variant
+            )
             picture = networks.to_pixels(
                 self._pass(networks.to_uint8(start), styles, point, coarse=side < top)
             )
@@ -126,11 +124,12 @@ class Cascade:
             change = picture.clamp_(0, 1) - tinted
         return picture
 
-    def _noise(self, side: int, point: Point) -> Tensor:
-        """(1, 1, h / 2, w / 2). It depends on the level and the variant, and not on the device."""
-        generator = torch.Generator().manual_seed(point.variant)
-        size = [max(1, length // 2) for length in self.size(side)]
-        return upload(torch.randn(1, 1, *size, generator=generator), self.device)
+    def _level(self, side: int) -> cascade.Level:
+        if side not in self._levels:
+            photo = self.photo(side)
+            own = Components.of(palette.colour_sample(photo, self.counted(side))[None])
+            self._levels[side] = cascade.Level.of(photo, whitened(photo, own))
+        return self._levels[side]
 
     def larger_sides(self, side: int) -> list[int]:
         """The levels above this one, each about twice the last."""
@@ -149,8 +148,11 @@ class Cascade:
         added = scaling.detail_beyond(photo[..., 1], smaller)
         added *= SUBJECT_DETAIL * contrast / (photo[:, ::8, ::8, 1].float().std() + 8)
         added *= F.interpolate(1 - cascade.freedom(1, self.subject()), size, mode="bilinear")
-        grain = DETAIL_GRAIN * cascade.GRAIN * point.abstraction * contrast
-        added += cascade.resized(grain * self._noise(side, point), size)
+        # The new strokes follow those that are there. They are drawn at a size that fits memory.
+        along = scaling.resized(uint8, self.size(min(*smaller, MAX_STROKE_SIDE)))
+        directions = F.interpolate(flow.directions(networks.to_pixels(along)), along.shape[1:3])
+        strokes = cascade.strokes(directions, point.variant, channels=1)
+        added += cascade.resized(DETAIL_STROKES * point.abstraction * contrast * strokes, size)
         start = scaling.enlarged(uint8, added)
         del added, photo
         fine = self._pass(start, styles, point, coarse=False)

@@ -97,7 +97,7 @@ def upload(values: Tensor, device: torch.device) -> Tensor:
 
 
 class Rendered(NamedTuple):
-    """Pictures on the device. Whether they are sound is kept apart, so that nothing waits for it."""
+    """Pictures on the device, with a flag to check later, so that nothing waits for it now."""
 
     uint8: Tensor  # (B, H, W, 3)
     finite: Tensor  # whether every value was a number before it was rounded

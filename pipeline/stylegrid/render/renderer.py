@@ -113,7 +113,7 @@ class Renderer:
     def _encode_tiles(
         self, encoder: nn.Module, uint8: Tensor, visible: Tensor | None
     ) -> tuple[list[Tile], list[Tensor], Tensor, Tensor, Tensor]:
-        """The tiles, their features, the last tile's pixels, and samples of features and colours."""
+        """The tiles, their features, the last one's pixels, and samples of features and colours."""
         stride, (batch, height, width, _) = self.card.stride, uint8.shape
         values = height * width // stride**2 * self.card.channels
         every = math.ceil(math.sqrt(values / MAX_SAMPLE_VALUES))

@@ -9,7 +9,7 @@ from torch import Tensor
 from stylegrid.train.objective import Objective
 from stylegrid.train.perceptual import Encoded
 from styleops import cascade, cwft
-from styleops.colour import affine, whitened
+from styleops.colour import whitened
 from styleops.guide import Guide
 from styleops.methods import METHODS, WHOLE
 from styleops.statistics import Components, widened
@@ -79,14 +79,14 @@ class CascadeObjective(Objective):
         if not abstraction:
             return photo, self._pass(method, photo, painting, colours, 0.0, draft)
         freedom = cascade.freedom(abstraction, cascade.subject_map(vgg_features))
-        own, generator = Components.of(photo.flatten(2)), torch.Generator().manual_seed(seed)
-        tinted = affine(colours.matrix(colours.scales), colours.mean, whitened(photo, own))
-        change = None
+        white, change = whitened(photo, Components.of(photo.flatten(2))), None
+        colouring = colours.matrix(colours.scales)
         for level in reversed(range(self.perceptual.recipe.levels)):
-            side = photo.shape[2] >> level
-            plain, style = (cascade.resized(image, (side, side)) for image in (tinted, painting))
-            noise = torch.randn(1, 1, side // 2, side // 2, generator=generator).to(photo.device)
-            pixels = cascade.level_input(plain, change, freedom, noise, colours)
+            size = (photo.shape[2] >> level,) * 2
+            small, small_white, style = (cascade.resized(x, size) for x in (photo, white, painting))
+            plain, pixels = cascade.Level.of(small, small_white).start(
+                colouring, colours.mean, change, freedom, seed
+            )
             palette = Components.of(style.flatten(2))
             picture = self._pass(method, pixels, style, palette, abstraction, draft and not level)
             change = picture.clamp(0, 1) - plain
