@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from styleops import roots
+from styleops.colour import lightness
 from styleops.statistics import mean_and_covariance
 
 EPSILON = 1e-8
@@ -152,3 +153,17 @@ STYLE_LOSSES: dict[str, Callable[[Gaussian, Gaussian], Tensor]] = {
     "gram": gram,
     "wasserstein": wasserstein,
 }
+
+
+def structure(pixels: Tensor, photo: Tensor, side: int) -> Tensor:
+    """1 less the local correlation of the two lightnesses, at this short side.
+
+    Places count by the photo's contrast there, so flat areas are free to be painted.
+    """
+    size = [max(5, min(n, n * side // min(photo.shape[2:]))) for n in photo.shape[2:]]
+    a, b = (F.adaptive_avg_pool2d(lightness(one), size) for one in (pixels, photo))
+    moments = torch.cat([a, b, a * a, b * b, a * b], 1)
+    a, b, aa, bb, ab = F.avg_pool2d(moments, 5, 2, 2, count_include_pad=False).unbind(1)
+    own, photos = (aa - a * a).clamp_min(0) + 1e-4, (bb - b * b).clamp_min(0) + 1e-6
+    weight = photos / (photos + 2e-3)
+    return (weight * (1 - (ab - a * b) / (own * photos).sqrt())).sum() / (weight.sum() + 1)

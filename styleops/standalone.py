@@ -1,6 +1,7 @@
 """The shipped networks: a small encoder and its decoder, trained together. They need no VGG."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from styleops.colour import blurred, normalised
@@ -12,6 +13,8 @@ STRIDE = 4
 REACH = 120
 # Whitening amplifies weaker directions less, so that a smooth sky's banding draws no stripes.
 RIDGE = 0.1
+# A single pass makes no marks where the photo has less detail than the first of these.
+SMOOTH, DETAILED = 1.0 / 255, 3.0 / 255
 
 
 def _block(width: int, inner: int) -> Residual:
@@ -95,12 +98,28 @@ class Decoder(nn.Module):
         maps = self.trunk(_scaled(entered.to(dtype) + self.skip(white), gains[0]))
         maps = _scaled(maps, gains[1])
         if draft:
-            paint = self.draft_head(maps)
+            maps, last = self.draft_head[:-1](maps), self.draft_head[-1]
         else:
             for block, gain in zip(self.blocks, gains[2:], strict=True):
                 maps = _scaled(block(maps), gain)
-            paint = self.head(self.up(maps) + self.fine_skip(white))
+            maps, last = self.head[:-1](self.up(maps) + self.fine_skip(white)), self.head[-1]
+        paint = last(_scaled(maps, _roughness(guide, maps.shape[2:]).to(dtype)))
         return guide.coloured(paint.to(guide.white.dtype).add_(blurred(guide.white)))
+
+
+def _roughness(guide: Guide, size: torch.Size) -> Tensor:
+    """0 where the photo is smooth, since any marks there would follow its bands and be stripes.
+
+    A cascade has laid strokes everywhere, so it gets 1.
+    """
+    green = guide.photo[:, 1:2, ::2, ::2].detach().contiguous()
+    around = F.pad(green, (1, 1, 1, 1), "reflect")
+    bends = (around[..., 1:-1, :-2] + around[..., 1:-1, 2:] - 2 * green).abs_()
+    bends += (around[..., :-2, 1:-1] + around[..., 2:, 1:-1] - 2 * green).abs_()
+    detail = F.avg_pool2d(F.avg_pool2d(bends, 4), 3, 1, 1, count_include_pad=False)
+    share = ((detail - SMOOTH) / (DETAILED - SMOOTH)).clamp(0, 1)
+    share = share.maximum((guide.abstraction > 0).to(share.dtype)[..., None, None])
+    return F.interpolate(share, size, mode="bilinear")
 
 
 def _scaled(maps: Tensor, gains: Tensor) -> Tensor:

@@ -111,7 +111,7 @@ def head():
         ray.shutdown()  # a driver that loses its head is ended by Ray
         child.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):  # the group is killed next
-            child.wait(30)
+            child.wait(2)
 
 
 @pytest.fixture(autouse=True)

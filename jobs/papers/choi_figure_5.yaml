@@ -1,13 +1,14 @@
 #!/usr/bin/env -S stylegrid run
-# The mean style alone, then with each fifth of the components in turn, the largest first.
-content: ../samples/photos/coffee.jpg
-style: ../samples/paintings
+# The mean style alone, then with each fifth of the style's variance in turn, the largest
+# components first.
+content: ../samples/photos/chelsea.jpg
+style: [../samples/contrasting, ../samples/paintings]
 bands:
-  first: {count: [0, 0.2]}
-  second: {count: [0.2, 0.4]}
-  third: {count: [0.4, 0.6]}
-  fourth: {count: [0.6, 0.8]}
-  fifth: {count: [0.8, 1]}
+  first: {variance: [0, 0.2]}
+  second: {variance: [0.2, 0.4]}
+  third: {variance: [0.4, 0.6]}
+  fourth: {variance: [0.6, 0.8]}
+  fifth: {variance: [0.8, 1]}
 grid:
   - beta: &none {first: 0, second: 0, third: 0, fourth: 0, fifth: 0}
   - beta: {<<: *none, first: 1}

@@ -1,7 +1,7 @@
 #!/usr/bin/env -S stylegrid run
 # Style strength: alpha, with every beta at 1.
 content: ../samples/photos/coffee.jpg
-style: ../samples/paintings
+style: [../samples/contrasting, ../samples/paintings]
 grid:
   alpha: [0, 0.25, 0.5, 0.75, 1]
 size: 256

@@ -1,5 +1,5 @@
 #!/usr/bin/env -S stylegrid run
-# The upper half of the components against the lower half, by count.
+# The components that hold the upper half of the variance, against the rest.
 content: ../samples/photos/coffee.jpg
 style: ../samples/paintings/van_gogh_church_at_auvers.jpg
 grid:

@@ -3,8 +3,8 @@
 pairs:
   - content: ../samples/photos/coffee.jpg
     style:
-      - ../samples/paintings/van_gogh_church_at_auvers.jpg
-      - ../samples/paintings/van_gogh_cafe_terrace_at_night.jpg
+      - ../samples/contrasting/hokusai_great_wave.jpg
+      - ../samples/contrasting/kandinsky_composition_viii.jpg
 grid:
   mix:
     upper: &steps [[0, 4], [1, 3], [2, 2], [3, 1], [4, 0]]

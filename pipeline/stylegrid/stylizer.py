@@ -19,7 +19,7 @@ from stylegrid.config.stylize import RenderConfig
 from stylegrid.errors import BadInput, Refused
 from stylegrid.io import images, readers
 from stylegrid.io.locations import located
-from stylegrid.models import files, networks
+from stylegrid.models import editions, files, networks
 from stylegrid.render import devices
 from stylegrid.render.compositing import Compositor
 from stylegrid.render.content import render_each
@@ -102,7 +102,8 @@ class Stylizer:
             "edition": edition,
         }
         given = {name: value for name, value in settings.items() if value is not None}
-        self.config = config = specs.validated(RenderConfig, given, os.getcwd(), "Stylizer")
+        config = specs.validated(RenderConfig, given, os.getcwd(), "Stylizer")
+        self.config = config = config.in_edition(config.edition or editions.LATEST)
         file = model_for(config)
         self._parts = (files.with_encoder(file, config.encoder), spans_for(config, file))
         self.renderer = Renderer(self._parts[0], config, self._parts[1], devices.chosen(device))

@@ -73,7 +73,9 @@ def test_whatever_decides_the_picture_changes_its_id(tmp_path, change):
 def test_a_bands_edges_count_and_its_name_does_not(tmp_path):
     keys = job(tmp_path)
     halved = ids(keys | {"grid": {"beta": {"upper": 0.5}}})
-    assert halved == ids(keys | {"bands": {"top": [0, 32]}, "grid": {"beta": {"top": 0.5}}})
+    assert halved == ids(
+        keys | {"bands": {"top": {"variance": [0, 0.5]}}, "grid": {"beta": {"top": 0.5}}}
+    )
     assert halved != ids(keys | {"bands": {"upper": [0, 8]}, "grid": {"beta": {"upper": 0.5}}})
 
 

@@ -37,7 +37,7 @@ def stray_share(picture, style):
 def test_abstraction_moves_the_large_shapes_and_alpha_0_is_still_the_photo(method):
     sweep = Stylizer(method).sweep(PHOTO, PAINTING, abstraction=[0, 0.3, 1], alpha=[0, 1])
     at = {(point["abstraction"], point["alpha"]): picture for point, picture in sweep}
-    assert at[1, 0] == PHOTO
+    assert worst(at[1, 0], PHOTO) == 0
     single, mild, bold = (at[abstraction, 1].reduce(4) for abstraction in (0, 0.3, 1))
     assert 2 < distance(mild, single) < distance(bold, single)
 
@@ -60,7 +60,7 @@ def test_blends_masks_and_keep_colour_work_with_abstraction(full):
     assert distance(full.stylize(PHOTO, [PAINTING, other]), alone) > 8
     mask.paste(255, (0, 0, 96, 176))
     right = (96, 0, 192, 176)
-    assert full.stylize(PHOTO, PAINTING, mask=mask).crop(right) == PHOTO.crop(right)
+    assert worst(full.stylize(PHOTO, PAINTING, mask=mask).crop(right), PHOTO.crop(right)) == 0
     own, kept = (
         np.asarray(x.convert("YCbCr"))[..., 1:]
         for x in (PHOTO, full.stylize(PHOTO, PAINTING, keep_colour=1))
@@ -131,7 +131,7 @@ def test_best_comes_nearer_to_the_style_stays_the_same_picture_and_shows_progres
     best.renderer.on_progress = shares.append
     (_, none), (_, picture) = best.sweep(PHOTO, PAINTING, alpha=[0, 1])
     start, other = (full.stylize(PHOTO, PAINTING, variant=variant) for variant in (0, 1))
-    assert none == PHOTO and style_distance(picture) < 0.9 * style_distance(start)
+    assert worst(none, PHOTO) == 0 and style_distance(picture) < 0.9 * style_distance(start)
     assert distance(picture.reduce(4), start.reduce(4)) < distance(
         picture.reduce(4), other.reduce(4)
     )
@@ -150,5 +150,5 @@ def test_best_honours_betas_blends_and_masks_at_any_size(best):
     mask = Image.new("L", content.size)
     mask.paste(255, (0, 0, 32, 48))
     masked = best.stylize(content, PAINTING, mask=mask, preview_size=32)
-    assert masked.crop((32, 0, 64, 48)) == content.crop((32, 0, 64, 48))
+    assert worst(masked.crop((32, 0, 64, 48)), content.crop((32, 0, 64, 48))) == 0
     assert best.stylize(photo(0, (3, 2)), PAINTING).size == (3, 2)

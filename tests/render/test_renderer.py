@@ -162,7 +162,7 @@ def test_a_cpu_gets_the_arithmetic_that_it_has_instructions_for(monkeypatch, fea
 @pytest.mark.parametrize("method", METHODS)
 def test_each_full_picture_is_nearest_to_its_own_draft(method):
     content, styles = photo(1, (160, 128)), [painting(n, (128, 128)) for n in (0, 3)]
-    grid = {"alpha": [0.6, 1], **({"beta": {"upper": [0.5, 1]}} if method == "cwft" else {})}
+    grid = {"alpha": [0.6, 1], "variant": [0, 1]}
     drafts, fulls = (
         [picture for style in styles for _, picture in stylizer.sweep(content, style, **grid)]
         for stylizer in (SinglePass(method, quality=quality) for quality in ("draft", "exact"))

@@ -64,7 +64,7 @@ def test_folded_upsampling_equals_upsampling_first(height, width):
 def flat_guide(side, channels):
     flat, row = torch.full((1, 3, side, side), 0.3), torch.ones(1, 1)
     colours = (torch.eye(3)[None], torch.zeros(1, 3))
-    return Guide(flat, flat, *colours, torch.ones(1, channels), row[None, None], row)
+    return Guide(flat, flat, *colours, torch.ones(1, channels), None, row)
 
 
 @pytest.mark.parametrize("stride", [4, 8])

@@ -57,14 +57,14 @@ def test_every_transform_trains_with_every_style_loss(tmp_path, style):
     [
         {},
         {"network": "standalone", "width": 12},
-        {"optimiser": "adam", "skips": False},
+        {"optimiser": "adam", "skips": False, "learning_rate": 0.0005},
         {"teacher": "shipped"},
         {"method": "projection"},
     ],
     ids=str,
 )
 def test_the_loss_falls(tmp_path, keys):
-    keys = recipe(tmp_path, steps=30, schedule="constant", learning_rate=0.003, **keys)
+    keys = recipe(tmp_path, steps=30, schedule="constant", **{"learning_rate": 0.003} | keys)
     one_pair = {"content": f"{keys['content']}/p0.png", "style": f"{keys['style']}/s0.png"}
     trainer = Trainer(gather(parsed(keys | one_pair)), CPU)
     totals = [trainer.advance()["total"] for _ in range(30)]

@@ -39,14 +39,18 @@ Grids = Annotated[tuple[Grid, ...], one_or_more(Grid), Field(min_length=1)]
 MAX_BLEND = 16
 # Longer than a worker waits for S3, or an outage would look like a hang.
 LEAST_HUNG_AFTER = 660
-DEFAULT_BANDS = {"upper": BandRange(count=(0, 0.5)), "lower": BandRange(count=(0.5, 1))}
+
+
+def _halves(measure: str) -> dict[str, BandRange]:
+    halves = {"upper": (0, 0.5), "lower": (0.5, 1)}
+    return {name: BandRange.model_validate({measure: half}) for name, half in halves.items()}
 
 
 class RenderConfig(Section):
     """The settings that decide a picture, apart from its inputs, weights and grid point."""
 
     method: MethodName = "cwft"
-    bands: Annotated[dict[str, BandRange], Field(min_length=1)] = DEFAULT_BANDS
+    bands: Annotated[dict[str, BandRange], Field(min_length=1)] = _halves(EDITIONS[LATEST].bands_by)
     """Names for ranges of a style's components. Those in no band stay at full strength."""
     size: Side | None = None
     """The output's short side. Omitted: the content's own size."""
@@ -78,6 +82,13 @@ class RenderConfig(Section):
     def file_format(self) -> str | None:
         """None keeps each input's own."""
         return self.format or (None if self.layout == "mirror" else "png")
+
+    def in_edition(self, edition: int) -> Self:
+        """With that edition's bands, unless these settings name their own."""
+        bands = (
+            self.bands if "bands" in self.model_fields_set else _halves(EDITIONS[edition].bands_by)
+        )
+        return self.model_copy(update={"edition": edition, "bands": bands})
 
     def model_file(self) -> str:
         numbered = (band.components[1] for band in self.bands.values() if band.components)
@@ -221,9 +232,8 @@ class Spec(RenderConfig, WorkerConfig):
 
     @property
     def config(self) -> RenderConfig:
-        return RenderConfig.model_construct(
-            **{name: getattr(self, name) for name in RenderConfig.model_fields}
-        )
+        given = self.model_fields_set & RenderConfig.model_fields.keys()
+        return RenderConfig.model_construct(**{name: getattr(self, name) for name in given})
 
 
 class Again(WorkerConfig):

@@ -13,6 +13,7 @@ class Edition(NamedTuple):
     cwft: tuple[str, str]  # the files of the full model and of the draft
     others: tuple[str, str]
     components: int
+    bands_by: str  # what the default bands are halves of
     axes: Mapping[str, float]  # the defaults of a grid, where they are not the neutral values
 
     def model(self, method: str, draft: bool) -> str:
@@ -21,8 +22,10 @@ class Edition(NamedTuple):
 
 
 EDITIONS = {
-    1: Edition(("vgg/cwft", "vgg/cwft-draft"), ("vgg/projection", "vgg/projection-draft"), 256, {}),
-    2: Edition(("standalone",) * 2, ("standalone",) * 2, 64, {"abstraction": 0.7}),
+    1: Edition(
+        ("vgg/cwft", "vgg/cwft-draft"), ("vgg/projection", "vgg/projection-draft"), 256, "count", {}
+    ),
+    2: Edition(("standalone",) * 2, ("standalone",) * 2, 64, "variance", {"abstraction": 0.6}),
 }
 ON_VGG, LATEST = 1, max(EDITIONS)
 

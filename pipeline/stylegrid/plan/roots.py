@@ -41,7 +41,7 @@ def as_begun(root: Root, config: RenderConfig) -> tuple[RenderConfig, files.Mode
         edition = config.edition or root.manifest.edition() or editions.LATEST
     if edition > editions.LATEST:
         raise Refused(f"{root.uri} was begun by a newer stylegrid. Upgrade to go on with it.")
-    config, kept = config.model_copy(update={"edition": edition}), None
+    config, kept = config.in_edition(edition), None
     if not config.model:
         return config, model_for(config)
     with refusing("model", config.model):

@@ -162,9 +162,11 @@ class Cascade:
 def mixed_palette(styles: Sequence[Style], point: Point) -> Tensor:
     """A (3, N) sample in which each style of a blend has its share."""
     shares = (round(mix[0] * palette.SAMPLES) for mix in point.mix)
-    parts = [style.palette()[:, :count] for style, count in zip(styles, shares, strict=True)]
+    parts = [
+        style.palette()[:, :count] for style, count in zip(styles, shares, strict=True) if count
+    ]
     colours = torch.cat(parts, 1)
     # Interleaved, so that any run of the sample holds every style.
-    colours = palette.colour_sample(colours[None, :, None]) if len(styles) > 1 else colours
+    colours = palette.colour_sample(colours[None, :, None]) if len(parts) > 1 else colours
     grey = neutral(colours).view(3, 1)
     return colours + (point.beta[0] - 1) * (colours.mean(1, keepdim=True) - grey)

@@ -20,20 +20,22 @@ from styleops.statistics import Components
 from styleops.terms import keeping_contrast
 
 STYLE_LAYERS = {
-    "pixels": 0.5,
+    "pixels": 0.4,
     "relu1_1": 0.7,
-    "relu1_2": 1,
-    "relu2_2": 1,
-    "relu3_3": 1.2,
-    "relu4_2": 1.2,
+    "relu1_2": 0.7,
+    "relu2_2": 1.2,
+    "relu3_3": 1.5,
+    "relu4_2": 1,
 }
 # The betas act where the papers' transform does. The other layers keep the picture painted.
 BAND_LAYERS = ("relu2_2", "relu3_3")
-CONTENT_LAYER, CONTENT_WEIGHT = "relu4_2", 0.5
+# More weight on deep features stipples faces and edges. The photo's structure is held in pixels.
+CONTENT_LAYER, CONTENT_WEIGHT = "relu4_2", 0.14
+STRUCTURE_SIDES, STRUCTURE_WEIGHT = (96, 192), 0.2
 # The weight of staying near the starting picture, on the subject and over large areas.
-SUBJECT_WEIGHT, LAYOUT_WEIGHT = 8.0, 2.0
+SUBJECT_WEIGHT, LAYOUT_WEIGHT = 1.6, 0.2
 # Steps at half the working size, at the working size, and at one larger level.
-STEPS = (70, 40, 20)
+STEPS = (40, 48, 20)
 MAX_PIXELS = 2_000_000
 LEARNING_RATE, PYRAMID_LEVELS = 0.06, 4
 
@@ -43,9 +45,9 @@ def refined(cascade: Cascade, picture: Tensor, styles: Sequence[Style], point: P
     side, done = cascade.working_side, cascade.renderer.on_progress
     if side >= 4 * LEAST_SIDE:
         start = levels.resized(picture, cascade.size(side // 2))
-        half = _optimised(cascade, start, styles, point, STEPS[0], lambda share: done(0.3 * share))
+        half = _optimised(cascade, start, styles, point, STEPS[0], lambda share: done(0.2 * share))
         picture = picture + levels.resized(half - start, picture.shape[2:])
-    return _optimised(cascade, picture, styles, point, STEPS[1], lambda s: done(0.3 + 0.69 * s))
+    return _optimised(cascade, picture, styles, point, STEPS[1], lambda s: done(0.2 + 0.79 * s))
 
 
 def sharpened(cascade: Cascade, uint8: Tensor, styles: Sequence[Style], point: Point) -> Tensor:
@@ -108,7 +110,8 @@ def _optimised(
 ) -> Tensor:
     size, side = start.shape[2:], min(start.shape[2:])
     targets, visible = _targets(cascade, styles, point, side), cascade.counted(side)
-    photo = _samples(cascade.photo(side), visible)
+    pixels = cascade.photo(side)
+    photo = _samples(pixels, visible)
     # Each layer's distance counts as a share of the photo's.
     weights = {
         name: weight / (losses.wasserstein(losses.Gaussian(photo[name]), targets[name]) + 1e-3)
@@ -142,11 +145,13 @@ def _optimised(
                 weight * losses.wasserstein(losses.Gaussian(seen[name]), targets[name])
                 for name, weight in weights.items()
             )
+            structure = sum(losses.structure(clamped, pixels, n) for n in STRUCTURE_SIDES)
             loss = (
                 style / sum(STYLE_LAYERS.values())
                 + CONTENT_WEIGHT * (1 - losses.correlation(seen[CONTENT_LAYER], content))
-                + SUBJECT_WEIGHT * (subject * white.square()).mean() / 10
-                + LAYOUT_WEIGHT * F.adaptive_avg_pool2d(white, 12).square().mean() / 10
+                + STRUCTURE_WEIGHT * structure
+                + SUBJECT_WEIGHT * (subject * white.square()).mean()
+                + LAYOUT_WEIGHT * F.adaptive_avg_pool2d(white, 12).square().mean()
                 + (picture - clamped).abs().mean()
             )
             optimiser.zero_grad()
