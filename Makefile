@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/stylegrid run jobs/stylize_grid.yaml
 
 test: .venv/installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -18,6 +18,7 @@ class Guide(NamedTuple):
     style_mean: Tensor  # (B, C), the style's mean features
     alpha: Tensor | None  # (B, 1, 1, 1), or None for 1
     abstraction: Tensor  # (B, 1)
+    brushwork: Tensor | None = None  # (B, 1, 1, 1), the share of the marks that show, or None for 1
 
     def coloured(self, white: Tensor) -> Tensor:
         """Whitened pixels in the style's colours, faded in over the photo by alpha."""

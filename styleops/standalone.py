@@ -104,7 +104,10 @@ class Decoder(nn.Module):
                 maps = _scaled(block(maps), gain)
             maps, last = self.head[:-1](self.up(maps) + self.fine_skip(white)), self.head[-1]
         paint = last(_scaled(maps, _roughness(guide, maps.shape[2:]).to(dtype)))
-        return guide.coloured(paint.to(guide.white.dtype).add_(blurred(guide.white)))
+        painted = paint.to(guide.white.dtype).add_(blurred(guide.white))
+        if guide.brushwork is not None:
+            painted = guide.white.lerp(painted, guide.brushwork)
+        return guide.coloured(painted)
 
 
 def _roughness(guide: Guide, size: torch.Size) -> Tensor:

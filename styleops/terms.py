@@ -22,6 +22,8 @@ Batched = TypeVar("Batched")
 
 # A band with very little variance holds mostly noise, so it is not raised to the whole.
 MAX_BAND_GAIN = 4
+# The share of the decoder's marks that shows when every band's beta is 0.
+LEAST_BRUSHWORK = 0.3
 
 
 @dataclass(frozen=True)
@@ -93,11 +95,14 @@ class Terms:
         """(P, 1 + terms) weights, the content's first, and the guide of each point.
 
         With `keep_contrast`, the betas choose among the components and leave the colours alone.
+        The largest of them says how much of the brushwork shows.
         """
         of_mean, of_bands = at.beta[:, None, :1], at.beta[:, None, 1:]
         mix_of_mean, mix_of_bands = at.mix[..., :1], at.mix[..., 1:]
-        of_colours = mix_of_bands
+        of_colours, brushwork = mix_of_bands, None
         if keep_contrast:
+            largest = of_bands.amax(2, keepdim=True)[..., None]
+            brushwork = LEAST_BRUSHWORK + (1 - LEAST_BRUSHWORK) * largest
             of_bands = keeping_contrast(of_bands, self.shares)
         else:
             of_colours = of_colours * of_bands
@@ -112,14 +117,16 @@ class Terms:
             (mix_of_mean * self.means).sum(1),
             alpha[..., None, None],
             at.abstraction[:, None],
+            brushwork,
         )
         return torch.cat([1 - alpha, alpha * of_styles], 1), guide
 
 
 def keeping_contrast(beta: Tensor, shares: Tensor) -> Tensor:
-    """(..., bands) betas, scaled to keep the variance that the largest would give to all bands."""
+    """(..., bands) betas, scaled to keep the whole variance. Only their ratios remain."""
+    beta = beta / (beta.amax(-1, keepdim=True) + 1e-9)
     spread = (beta.square() * shares).sum(-1, keepdim=True).sqrt() + 1e-9
-    return beta * (beta.amax(-1, keepdim=True) / spread).clamp_max(MAX_BAND_GAIN)
+    return beta * (1 / spread).clamp_max(MAX_BAND_GAIN)
 
 
 def _colouring(colours: Components, part: Part) -> Tensor:

@@ -93,7 +93,8 @@ def _targets(
             style = Components.of(samples[name])
             members = torch.cat([cwft.membership(style, band) for band in cascade.renderer.bands])
             beta = members.new_tensor(point.beta[1:] if name in BAND_LAYERS else [1] * len(mix))
-            beta = keeping_contrast(beta, (members * cwft.variance_shares(style)).sum(1))
+            shares = (members * cwft.variance_shares(style)).sum(1)
+            beta = beta.max() * keeping_contrast(beta, shares)
             root = root + cwft.colouring(style, (beta * beta.new_tensor(mix))[None] @ members)
             mean = mean + mix_of_mean * style.mean
         targets[name] = losses.Gaussian.of_moments(mean, root @ root.mT)

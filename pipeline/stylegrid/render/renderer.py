@@ -215,6 +215,8 @@ class Renderer:
             weights, guide = terms.weighed(at, keep_contrast=self.card.standalone)
             summed = weighted_sum(maps, weights[:, -len(maps) :])
             guide = guide if faded else guide._replace(alpha=None)
+            if all(max(self.for_every_band(point).beta[1:]) == 1 for point in points[some]):
+                guide = guide._replace(brushwork=None)
             pixels = self.decoder.finish(
                 summed if shared else self.decoder.enter(summed), guide, draft
             )
