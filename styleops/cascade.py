@@ -11,8 +11,7 @@ from styleops.colour import affine
 
 # The strength of the seeded strokes, in whitened colours, and their length.
 STROKE_STRENGTH, STROKE_DOUBLINGS = 0.2, 3
-# At this freedom the photo's own detail is wholly smoothed along its edges.
-SMOOTHED_FROM, SMOOTHING_DOUBLINGS = 0.9, 2
+SMOOTHING_DOUBLINGS = 2
 # The share of a coarser level's change that is withheld from the subject.
 PROTECTION = 0.85
 
@@ -66,8 +65,9 @@ class Level(NamedTuple):
         marks = F.interpolate(
             STROKE_STRENGTH * strokes(self.directions, seed), size, mode="bilinear"
         )
-        white = self.white.addcmul((freedom / SMOOTHED_FROM).clamp_max(1), self.simplified)
-        start = affine(colouring, colour, white.addcmul_(freedom, marks))
+        # These cost more of the subject than the coarser level's shapes do, so they come in later.
+        white = self.white.addcmul(freedom.square(), self.simplified + marks)
+        start = affine(colouring, colour, white)
         if change is not None:
             change = flow.smoothed_along(change, self.directions, SMOOTHING_DOUBLINGS)
             start = start.addcmul(freedom, resized(change, size))

@@ -42,6 +42,7 @@ def load(tmp_path, text):
         ("method: wct", "must be 'cwft', 'projection' or 'adain'"),
         ("model: https://example.com/a", "only paths, s3://"),
         ("\tsize: 1", "line 4: .*Indent with spaces"),
+        ("grid:\N{NO-BREAK SPACE}\n  alpha: 1", "no-break spaces"),
         ("kind: trian", "kind: 'trian' is unknown"),
         ("hung_after: 600", "hung_after: must be greater"),
         ("exclude: '[z-a]*'", "is no pattern"),

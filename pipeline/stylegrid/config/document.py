@@ -27,6 +27,8 @@ class Document:
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             hint = "Indent with spaces, and quote values that hold *, : or #"
+            if "\N{NO-BREAK SPACE}".encode() in data:
+                hint = "The file holds no-break spaces, as pasted text does. Type plain ones"
             raise Refused(f"{source}, line {line}: {error.problem}. {hint}.") from None
         except (yaml.YAMLError, RecursionError):
             raise Refused(f"{source} is not YAML text. Save it as UTF-8.") from None

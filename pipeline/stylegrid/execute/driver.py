@@ -67,8 +67,9 @@ def checked_diff(plan: Plan, replace: bool) -> PlanDiff:
     if diff.missing:
         plan.refuse_harm()
     if (stale := [*diff.stale.values(), *diff.stale_copies]) and not replace:
+        kind = "pictures" if diff.stale else "copies"
         raise Refused(
-            f"output: {len(stale):,} finished {'pictures' if diff.stale else 'copies'}, such as {min(stale)}, "
+            f"output: {len(stale):,} finished {kind}, such as {min(stale)}, "
             "were made from other inputs, settings or weights. "
             "Choose a new output, or pass --replace to delete them."
         )
