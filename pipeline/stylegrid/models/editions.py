@@ -25,7 +25,7 @@ EDITIONS = {
     1: Edition(
         ("vgg/cwft", "vgg/cwft-draft"), ("vgg/projection", "vgg/projection-draft"), 256, "count", {}
     ),
-    2: Edition(("standalone",) * 2, ("standalone",) * 2, 64, "variance", {"abstraction": 0.6}),
+    2: Edition(("standalone",) * 2, ("standalone",) * 2, 64, "variance", {"abstraction": 0.5}),
 }
 ON_VGG, LATEST = 1, max(EDITIONS)
 
