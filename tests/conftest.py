@@ -51,6 +51,11 @@ def pytest_configure(config):
     )
 
 
+def pytest_collection_modifyitems(items):
+    """Training holds the longest test, which would leave a core idle if it came last."""
+    items.sort(key=lambda item: item.path.parent.name != "train")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield

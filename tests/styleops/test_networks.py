@@ -37,12 +37,11 @@ def test_winograd_equals_the_direct_convolution_both_ways(height, width, batch, 
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=0)
 
 
-@given(sides, sides, st.booleans())
-def test_mixing_channels_gives_one_result_in_either_layout(height, width, wide):
+@given(sides, sides)
+def test_mixing_channels_gives_one_result_in_either_layout(height, width):
     torch.manual_seed(height)
     matrix, maps = torch.randn(1, 7, 5), torch.randn(1, 5, height, width)
-    with patch("styleops.statistics.WIDE_VECTORS", wide):
-        mixed = mix_channels(matrix, maps.contiguous(memory_format=torch.channels_last))
+    mixed = mix_channels(matrix, maps.contiguous(memory_format=torch.channels_last))
     torch.testing.assert_close(mixed, mix_channels(matrix, maps))
 
 

@@ -35,7 +35,7 @@ STRUCTURE_SIDES, STRUCTURE_WEIGHT = (96, 192), 0.2
 # The weight of staying near the starting picture, on the subject and over large areas.
 SUBJECT_WEIGHT, LAYOUT_WEIGHT = 1.6, 0.2
 # Steps at half the working size, at the working size, and at one larger level.
-STEPS = (40, 48, 20)
+STEPS = (48, 60, 20)
 MAX_PIXELS = 2_000_000
 LEARNING_RATE, PYRAMID_LEVELS = 0.06, 4
 
