@@ -30,7 +30,11 @@ from tests.helpers import (
 from tests.servers import process, wait_for
 
 # brush_left, subject_kept and VGG style_left of the shipped weights on the test's two pairs.
-SHIPPED_SCORES = {"cwft": (0, 0, 0), "projection": (0, 0, 0), "adain": (0, 0, 0)}
+SHIPPED_SCORES = {
+    "cwft": (0.62, 0.715, 0.489),
+    "projection": (0.652, 0.746, 0.502),
+    "adain": (0.656, 0.748, 0.504),
+}
 
 REPORT_IMPORTS = """
 import atexit, sys

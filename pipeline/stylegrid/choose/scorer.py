@@ -18,7 +18,7 @@ from stylegrid_manifests import storage
 from stylegrid_manifests.log import Row
 from styleops import losses
 
-SIDE = 112
+SIDE = 80
 STYLE_LAYERS, SUBJECT_LAYER = ("pixels", "relu1_2", "relu2_2", "relu3_3"), "relu4_1"
 LAYOUT_SIDE, TEXTURE_WEIGHT = 4, 0.2
 
