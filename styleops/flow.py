@@ -16,14 +16,14 @@ WANDER_PIXELS, WANDER_STRENGTH = 48, 0.012
 
 def _spread(maps: Tensor, pixels: int) -> Tensor:
     """A wide blur, by way of a smaller size."""
-    size = [max(1, side // pixels) for side in maps.shape[2:]]
+    size = max(1, maps.shape[2] // pixels), max(1, maps.shape[3] // pixels)
     small = F.avg_pool2d(F.adaptive_avg_pool2d(maps, size), 3, 1, 1, count_include_pad=False)
     return F.interpolate(small, maps.shape[2:], mode="bilinear")
 
 
 def directions(pixels: Tensor) -> Tensor:
     """(B, 2, H / 2, W / 2) unit vectors along the edges, across and then down."""
-    size = [max(2, side // 2) for side in pixels.shape[2:]]
+    size = max(2, pixels.shape[2] // 2), max(2, pixels.shape[3] // 2)
     down, across = torch.gradient(F.adaptive_avg_pool2d(lightness(pixels), size), dim=(2, 3))
     # With the angle doubled, opposite gradients add up instead of cancelling.
     doubled = torch.cat([across.square() - down.square(), 2 * across * down], 1)

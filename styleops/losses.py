@@ -160,8 +160,8 @@ def structure(pixels: Tensor, photo: Tensor, side: int) -> Tensor:
 
     Places count by the photo's contrast there, so flat areas are free to be painted.
     """
-    size = [max(5, min(n, n * side // min(photo.shape[2:]))) for n in photo.shape[2:]]
-    a, b = (F.adaptive_avg_pool2d(lightness(one), size) for one in (pixels, photo))
+    height, width = (max(5, min(n, n * side // min(photo.shape[2:]))) for n in photo.shape[2:])
+    a, b = (F.adaptive_avg_pool2d(lightness(one), (height, width)) for one in (pixels, photo))
     moments = torch.cat([a, b, a * a, b * b, a * b], 1)
     a, b, aa, bb, ab = F.avg_pool2d(moments, 5, 2, 2, count_include_pad=False).unbind(1)
     own, photos = (aa - a * a).clamp_min(0) + 1e-4, (bb - b * b).clamp_min(0) + 1e-6

@@ -65,7 +65,11 @@ def test_a_root_of_0_1_0_keeps_its_pictures_and_takes_more(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["grid", "mirror"])
-def test_a_root_of_0_3_0_renders_nothing_twice_and_is_repaired_as_it_was(release, name):
+def test_a_root_of_0_3_0_renders_nothing_twice_and_is_repaired_as_it_was(
+    release, name, monkeypatch
+):
+    # The stored pictures were drawn in float32.
+    monkeypatch.setattr("stylegrid.render.devices._has_native_bfloat16", lambda: False)
     root, spec = release / name, release / f"{name}.yaml"
     first, second = (command("run", spec).output for _ in range(2))
     assert "0 made, 4 already done" in first

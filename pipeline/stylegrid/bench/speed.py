@@ -62,9 +62,8 @@ def measure_speed(folder: str, method: MethodName, qualities: Sequence[str], rou
     torch.set_num_threads(os.cpu_count() or 1)
     yield _heading(method)
     model = files.with_encoder(files.read_model(editions.shipped(method, edition=editions.ON_VGG)))
-    plain = partial(
-        Plain(model, method, devices.chosen(None)), *(texture(workloads.SIDE, n) for n in (0, 1))
-    )
+    photo, painting = (texture(workloads.SIDE, seed) for seed in (0, 1))
+    plain = partial(Plain(model, method, devices.chosen(None)), photo, painting)
     rows = []
     for quality in qualities:
         loads = workloads.against_plain(f"{folder}/{quality}-inputs", method, _scale(quality))
