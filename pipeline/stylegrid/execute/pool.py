@@ -195,8 +195,9 @@ class Pool:
                 state.heartbeat = state.actor.heartbeat.remote()
                 self._owners[state.heartbeat] = state
 
+        best = self.job.config.quality == "best"
         count, cpus, gpus = wanted = fit_resources(
-            self.worker_config, cluster.nodes(), self._most, self.pixels
+            self.worker_config, cluster.nodes(), self._most, self.pixels, best
         )
         if (cpus, gpus) != (self._resources.cpus, self._resources.gpus):
             # Those still waiting may ask for a kind of node that is gone.

@@ -8,6 +8,8 @@ from stylegrid.config.stylize import WorkerConfig
 
 # What a worker on a CPU needs: for itself and one tile, and for each pixel of a large image.
 WORKER_BYTES, BYTES_PER_PIXEL = 2 * 2**30, 48
+# What `quality: best` needs beside that, for its gradients.
+BEST_BYTES = 3 * 2**29
 # Enough to encode 1,000 PNG files of 512 px a second.
 MAX_CORES_PER_GPU = 48
 
@@ -22,7 +24,11 @@ class Resources(NamedTuple):
 
 
 def fit_resources(
-    worker_config: WorkerConfig, nodes: Sequence[Mapping[str, float]], most: int, pixels: int = 0
+    worker_config: WorkerConfig,
+    nodes: Sequence[Mapping[str, float]],
+    most: int,
+    pixels: int = 0,
+    best: bool = False,
 ) -> Resources:
     """Workers for these nodes' Ray resources.
 
@@ -43,7 +49,7 @@ def fit_resources(
         )
 
     cores_by_node = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1]
-    each = WORKER_BYTES + BYTES_PER_PIXEL * pixels
+    each = WORKER_BYTES + BYTES_PER_PIXEL * pixels + BEST_BYTES * best
     # One thread a worker is the fastest use of a core, as far as memory allows.
     room = sum(
         min(int(node.get("CPU", 0)), max(1, int(node.get("memory", 0) // each))) for node in nodes

@@ -102,7 +102,7 @@ class ContentRenderer:
             # Above the working size, `best` adds detail as a cascade does.
             at = point._replace(abstraction=point.abstraction or 0.01) if best else point
             uint8 = cascade.enlarge(uint8, side, styles, at)
-            if best:
+            if best and side == sides[0]:
                 uint8 = refining.sharpened(cascade, uint8, styles, point)
         return Rendered(uint8, cascade.finite())
 

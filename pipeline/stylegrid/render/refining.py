@@ -36,7 +36,8 @@ STRUCTURE_SIDES, STRUCTURE_WEIGHT = (96, 192), 0.2
 SUBJECT_WEIGHT, LAYOUT_WEIGHT = 1.6, 0.2
 # Steps at half the working size, at the working size, and at one larger level.
 STEPS = (48, 60, 20)
-MAX_PIXELS = 2_000_000
+# The gradient takes nearly 3 kB a pixel.
+MAX_PIXELS = 1_000_000
 LEARNING_RATE, PYRAMID_LEVELS = 0.06, 4
 
 
@@ -51,13 +52,16 @@ def refined(cascade: Cascade, picture: Tensor, styles: Sequence[Style], point: P
 
 
 def sharpened(cascade: Cascade, uint8: Tensor, styles: Sequence[Style], point: Point) -> Tensor:
-    """A level above the working size. Only its own detail changes, and only if it fits."""
-    if uint8[..., 0].numel() > MAX_PIXELS:
+    """The level above the working size. Only its own detail changes, as much of it as fits."""
+    side = int(min(uint8.shape[1:3]) * min(1, MAX_PIXELS / uint8[..., 0].numel()) ** 0.5)
+    if side <= cascade.working_side:
         return uint8
-    picture, done = networks.to_pixels(uint8), cascade.renderer.on_progress
+    picture = networks.to_pixels(scaling.resized(uint8, cascade.size(side)))
+    done = cascade.renderer.on_progress
     fine = _optimised(cascade, picture, styles, point, STEPS[2], lambda share: done(0.99))
     smaller = scaling.resized(uint8, cascade.size(cascade.working_side))
-    return scaling.with_low_frequencies_of(smaller, networks.to_uint8(fine))
+    fine = scaling.with_low_frequencies_of(smaller, networks.to_uint8(fine))
+    return fine if fine.shape == uint8.shape else scaling.with_low_frequencies_of(fine, uint8)
 
 
 def _samples(pixels: Tensor, visible: Tensor | None, shift: int = 0) -> dict[str, Tensor]:
