@@ -310,6 +310,7 @@ def test_large_images_get_fewer_workers():
     nodes = [{"CPU": 8, "memory": 16 * 2**30}]
     small, large = (fit_resources(WorkerConfig(), nodes, 100, n).workers for n in (0, 50 * 10**6))
     assert small == 8 and large <= 4
+    assert fit_resources(WorkerConfig(), nodes, 100, best=True).workers == 4
 
 
 @pytest.mark.parametrize(("chip", "workers"), [("M2", 10), ("M3-Pro", 10), ("M60", 1), ("L4", 1)])
