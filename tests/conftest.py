@@ -5,6 +5,7 @@ import logging
 import os
 import secrets
 import shutil
+import signal
 import subprocess
 import tempfile
 import uuid
@@ -26,6 +27,8 @@ S3_PORT = servers.free_port()
 
 
 def pytest_configure(config):
+    # A shell's background job ignores Ctrl-C, and so would the drivers that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # Ray reads its settings on import, and asks the clouds who hosts it unless HOME has this file.
     for name, default in (("HF_HOME", ".cache/huggingface"), ("GIT_CONFIG_GLOBAL", ".gitconfig")):
         os.environ.setdefault(name, str(Path.home() / default))
