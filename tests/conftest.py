@@ -42,6 +42,7 @@ def pytest_configure(config):
         HOME=str(home),
         XDG_STATE_HOME=str(home / "state"),
         # Two busy processes and torch's spinning threads would starve each other on two cores.
+        OMP_NUM_THREADS="1",
         OMP_WAIT_POLICY="PASSIVE",
         PATH=f"{servers.BIN}:{os.environ['PATH']}",
         PYTHONPATH=str(servers.REPOSITORY),
