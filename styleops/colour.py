@@ -78,6 +78,14 @@ def whitened(pixels: Tensor, own: Components) -> Tensor:
     return affine(whitening, -(whitening * own.mean[:, None]).sum(2), pixels)
 
 
+def uncoloured(colouring: Tensor, colour: Tensor, pixels: Tensor) -> Tensor:
+    """The inverse of `affine`, but for the directions in which a palette has no spread."""
+    with torch.autocast(pixels.device.type, enabled=False):
+        ridge = (SPREAD_RIDGE / 3) ** 2 * torch.eye(3, device=pixels.device)
+        inverse = torch.linalg.solve_ex(colouring.mT @ colouring + ridge, colouring.mT)[0]
+    return affine(inverse, -(inverse * colour[:, None]).sum(2), pixels)
+
+
 def shares_within(colours: Components, start: Tensor | float, stop: Tensor | float) -> Tensor:
     """How much of each of three colour components lies in a stretch of the cumulative variance.
 

@@ -1,7 +1,7 @@
 """Choi's component-wise feature transform (Sensors 2022, equations 6 to 10)."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -135,3 +135,9 @@ def differentiable_transform(content: Tensor, style: Tensor, ridge: float) -> Te
     with torch.autocast(content.device.type, enabled=False):
         matrix = root_and_inverse(target, ABSOLUTE_FLOOR)[0] @ whitening(centre, own, ridge)
     return mix_channels(matrix, content - centre[..., None, None]) + mean[..., None, None]
+
+
+def rescaled(features: Tensor, style: Components, gains: Callable[[Components], Tensor]) -> Tensor:
+    """Features that have the style's statistics, with a beta on each of its components."""
+    centre = style.mean[..., None, None]
+    return mix_channels(style.matrix(gains(style)), features - centre) + centre

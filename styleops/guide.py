@@ -8,6 +8,17 @@ from torch import Tensor
 from styleops.colour import affine
 
 
+class Collage(NamedTuple):
+    """The photo rebuilt from the painting's patches, for a decoder to mix with the photo."""
+
+    pixels: Tensor  # (B, 3, H, W)
+    subject: Tensor  # (B, 1, H / 4, W / 4), from 0 to 1
+
+    def within(self, rows: slice, columns: slice) -> "Collage":
+        down, across = (slice(axis.start // 4, axis.stop // 4) for axis in (rows, columns))
+        return Collage(self.pixels[..., rows, columns], self.subject[..., down, across])
+
+
 class Guide(NamedTuple):
     """One row for each picture. Images with a batch of one are shared by all."""
 
@@ -19,6 +30,7 @@ class Guide(NamedTuple):
     alpha: Tensor | None  # (B, 1, 1, 1), or None for 1
     abstraction: Tensor  # (B, 1)
     brushwork: Tensor | None = None  # (B, 1, 1, 1), the share of the marks that show, or None for 1
+    collage: Collage | None = None
 
     def coloured(self, white: Tensor) -> Tensor:
         """Whitened pixels in the style's colours, faded in over the photo by alpha."""

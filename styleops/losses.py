@@ -155,10 +155,11 @@ STYLE_LOSSES: dict[str, Callable[[Gaussian, Gaussian], Tensor]] = {
 }
 
 
-def structure(pixels: Tensor, photo: Tensor, side: int) -> Tensor:
+def structure(pixels: Tensor, photo: Tensor, side: int, focus: Tensor | None = None) -> Tensor:
     """1 less the local correlation of the two lightnesses, at this short side.
 
-    Places count by the photo's contrast there, so flat areas are free to be painted.
+    Places count by the photo's contrast there, so flat areas are free to be painted. They
+    also count by the (B, 1, h, w) map `focus`.
     """
     height, width = (max(5, min(n, n * side // min(photo.shape[2:]))) for n in photo.shape[2:])
     a, b = (F.adaptive_avg_pool2d(lightness(one), (height, width)) for one in (pixels, photo))
@@ -166,4 +167,7 @@ def structure(pixels: Tensor, photo: Tensor, side: int) -> Tensor:
     a, b, aa, bb, ab = F.avg_pool2d(moments, 5, 2, 2, count_include_pad=False).unbind(1)
     own, photos = (aa - a * a).clamp_min(0) + 1e-4, (bb - b * b).clamp_min(0) + 1e-6
     weight = photos / (photos + 2e-3)
-    return (weight * (1 - (ab - a * b) / (own * photos).sqrt())).sum() / (weight.sum() + 1)
+    apart = weight * (1 - (ab - a * b) / (own * photos).sqrt())
+    if focus is not None:
+        apart = apart * F.adaptive_avg_pool2d(focus, (apart.shape[1], apart.shape[2]))[:, 0]
+    return apart.sum((1, 2)) / (weight.sum((1, 2)) + 1)

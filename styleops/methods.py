@@ -19,6 +19,7 @@ from styleops import cwft, projection
 from styleops.adain import Moments, standardised
 from styleops.cwft import Band
 from styleops.statistics import Components, mean_and_covariance, mix_channels
+from styleops.variants import keeping_variance
 
 WHOLE = (Band(0, 1),)
 STYLE_QUANTILES = 256
@@ -63,13 +64,6 @@ class Method(Protocol):
         """`gains` are a variant's (B, C) strengths, one for each component or channel."""
 
 
-def _keeping_variance(gains: Tensor | None, scales: Tensor) -> Tensor:
-    if gains is None:
-        return torch.ones_like(scales)
-    before, after = (x.square().sum(1, keepdim=True) + 1e-20 for x in (scales, gains * scales))
-    return gains * (before / after).sqrt()
-
-
 @dataclass(frozen=True)
 class Cwft:
     ridge: float = 0.0
@@ -96,7 +90,7 @@ class Cwft:
         gains: Tensor | None = None,
     ) -> tuple[Tensor, list[Part]]:
         maps, centre, whitening = prepared
-        gains = _keeping_variance(gains, style.scales)
+        gains = keeping_variance(gains, style.scales)
 
         def part(beta: Tensor, *stretch: Tensor) -> Part:
             # One pass over the features both whitens and colours them.
@@ -130,7 +124,7 @@ class Adain:
     def split(
         self, prepared: Tensor, style: Moments, bands: Sequence[Band], gains: Tensor | None = None
     ) -> tuple[Tensor, list[Part]]:
-        deviation = style.deviation * _keeping_variance(gains, style.deviation)
+        deviation = style.deviation * keeping_variance(gains, style.deviation)
         return style.mean, [Part(prepared * deviation[..., None, None])]
 
 
@@ -158,7 +152,7 @@ class Projection:
         gains: Tensor | None = None,
     ) -> tuple[Tensor, list[Part]]:
         deviation, mean = torch.std_mean(style, 2)
-        centred = (style - mean[..., None]) * _keeping_variance(gains, deviation)[..., None]
+        centred = (style - mean[..., None]) * keeping_variance(gains, deviation)[..., None]
         return mean, [Part(projection.project(prepared, centred))]
 
 

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from styleops.colour import blurred, normalised
+from styleops.colour import blurred, normalised, uncoloured
 from styleops.guide import Guide
 from styleops.layers import Conv, DownConv, Residual, ToPixels, UpConv
 
@@ -36,7 +36,7 @@ def _half_size_block(width: int, inner: int, depth: int) -> Residual:
 class Encoder(nn.Sequential):
     """Pixels to features, which are taken before their ReLU."""
 
-    def __init__(self, width: int, channels: int) -> None:
+    def __init__(self, width: int, channels: int, last_size: int) -> None:
         super().__init__(
             DownConv(3, width // 3, stride=2),
             nn.ReLU(inplace=True),
@@ -44,12 +44,33 @@ class Encoder(nn.Sequential):
             nn.ReLU(inplace=True),
             _half_size_block(width, channels, depth=1),
             nn.ReLU(inplace=True),
-            Conv(width, channels),
+            Conv(width, channels, last_size),
         )
         _initialise(self)
 
     def forward(self, pixels: Tensor) -> Tensor:
         return super().forward(normalised(pixels).contiguous(memory_format=torch.channels_last))
+
+
+class Mixer(nn.Module):
+    """At each place, chooses how much of the photo and of the collage shows, and paints on that."""
+
+    def __init__(self, width: int, scale: int) -> None:
+        super().__init__()
+        self.paint, self.shares = ToPixels(width, scale), Conv(width, 3)
+        self.paint.weight.data *= 0.1
+        self.shares.weight.data *= 0.1
+        self.shares.get_parameter("bias").data = torch.tensor([0.6, 0.4, 0.8])
+
+    def forward(self, maps: Tensor, photo: Tensor, collage: Tensor) -> Tensor:
+        shares = self.shares(maps).to(photo.dtype).contiguous()
+        of_shapes, of_photo, of_marks = F.interpolate(
+            shares, scale_factor=self.paint.scale, mode="bilinear"
+        ).chunk(3, 1)
+        # In planes, where a share is quick to apply to all three colours.
+        ours, theirs = blurred(photo).contiguous(), blurred(collage).contiguous()
+        mixed = torch.lerp(ours, theirs, of_shapes).addcmul(photo.contiguous() - ours, of_photo)
+        return mixed.addcmul(collage.contiguous() - theirs, of_marks) + self.paint(maps)
 
 
 class Decoder(nn.Module):
@@ -59,12 +80,12 @@ class Decoder(nn.Module):
     abstraction set a gain for each channel after each block.
     """
 
-    def __init__(self, width: int, channels: int) -> None:
+    def __init__(self, width: int, channels: int, trunk_width: int, collage: bool) -> None:
         super().__init__()
         half = width // 2
         self.entry = Conv(channels, width, size=1, bias=False)
         self.skip = Conv(3, width, size=STRIDE, stride=STRIDE)
-        self.trunk = _block(width, 2 * width // 3)
+        self.trunk = _block(width, trunk_width)
         self.draft_head = nn.Sequential(nn.ReLU(inplace=True), ToPixels(width, STRIDE))
         self.blocks = nn.ModuleList(
             [_half_size_block(width, 2 * width, depth=3), _block(width, width)]
@@ -82,6 +103,11 @@ class Decoder(nn.Module):
         _initialise(self)
         for last in (self.draft_head[-1], self.head[-1], self.gains[-1]):
             last.get_parameter("weight").data *= 0.1
+        if collage:
+            self.collage_skip = Conv(3, width, size=STRIDE, stride=STRIDE)
+            self.fine_collage_skip = DownConv(3, half, stride=2)
+            self.subject_skip = Conv(1, width, size=1)
+            self.draft_mixer, self.mixer = Mixer(width, STRIDE), Mixer(half, 2)
 
     @property
     def entry_matrix(self) -> Tensor:
@@ -95,16 +121,28 @@ class Decoder(nn.Module):
         white = guide.white.to(dtype, memory_format=torch.channels_last)
         style = (guide.style_mean, 4 * guide.colouring.flatten(1), guide.colour, guide.abstraction)
         gains = (1 + self.gains(torch.cat(style, 1).to(dtype)))[..., None, None].chunk(4, 1)
-        maps = self.trunk(_scaled(entered.to(dtype) + self.skip(white), gains[0]))
-        maps = _scaled(maps, gains[1])
+        maps = entered.to(dtype) + self.skip(white)
+        if guide.collage:
+            collage = uncoloured(guide.colouring, guide.colour, guide.collage.pixels)
+            marks = collage.to(dtype, memory_format=torch.channels_last)
+            maps = (
+                maps + self.collage_skip(marks) + self.subject_skip(guide.collage.subject.to(dtype))
+            )
+        maps = _scaled(self.trunk(_scaled(maps, gains[0])), gains[1])
         if draft:
             maps, last = self.draft_head[:-1](maps), self.draft_head[-1]
         else:
             for block, gain in zip(self.blocks, gains[2:], strict=True):
                 maps = _scaled(block(maps), gain)
-            maps, last = self.head[:-1](self.up(maps) + self.fine_skip(white)), self.head[-1]
-        paint = last(_scaled(maps, _roughness(guide, maps.shape[2:]).to(dtype)))
-        painted = paint.to(guide.white.dtype).add_(blurred(guide.white))
+            maps = self.up(maps) + self.fine_skip(white)
+            if guide.collage:
+                maps = maps + self.fine_collage_skip(marks)
+            maps, last = self.head[:-1](maps), self.head[-1]
+        if guide.collage:
+            painted = (self.draft_mixer if draft else self.mixer)(maps, guide.white, collage)
+        else:
+            paint = last(_scaled(maps, _roughness(guide, maps.shape[2:]).to(dtype)))
+            painted = paint.to(guide.white.dtype).add_(blurred(guide.white))
         if guide.brushwork is not None:
             painted = guide.white.lerp(painted, guide.brushwork)
         return guide.coloured(painted)

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from styleops.colour import neutral, shares_within
-from styleops.cwft import Band, colouring
+from styleops.cwft import Band, colouring, membership, variance_shares
 from styleops.guide import Guide
 from styleops.methods import Method, Part
 from styleops.statistics import Components
@@ -127,6 +127,17 @@ def keeping_contrast(beta: Tensor, shares: Tensor) -> Tensor:
     beta = beta / (beta.amax(-1, keepdim=True) + 1e-9)
     spread = (beta.square() * shares).sum(-1, keepdim=True).sqrt() + 1e-9
     return beta * (1 / spread).clamp_max(MAX_BAND_GAIN)
+
+
+def per_component(style: Components, bands: Sequence[Band], values: Sequence[float]) -> Tensor:
+    """Each band's value, for each of the style's (B, C) components."""
+    pairs = zip(bands, values, strict=True)
+    return torch.stack([value * membership(style, band) for band, value in pairs]).sum(0)
+
+
+def component_gains(style: Components, bands: Sequence[Band], beta: Sequence[float]) -> Tensor:
+    """The bands' betas for each component, scaled to keep the whole variance."""
+    return keeping_contrast(per_component(style, bands, beta), variance_shares(style))
 
 
 def _colouring(colours: Components, part: Part) -> Tensor:

@@ -35,3 +35,10 @@ class Variation(NamedTuple):
         identity = torch.eye(3, device=axis.device)
         cross, angle = torch.linalg.cross(identity[None], axis[:, None]), self.angle[:, None, None]
         return identity + angle.sin() * cross + (1 - angle.cos()) * cross @ cross
+
+
+def keeping_variance(gains: Tensor | None, scales: Tensor) -> Tensor:
+    if gains is None:
+        return torch.ones_like(scales)
+    before, after = (x.square().sum(1, keepdim=True) + 1e-20 for x in (scales, gains * scales))
+    return gains * (before / after).sqrt()

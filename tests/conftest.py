@@ -47,6 +47,8 @@ def pytest_configure(config):
         PATH=f"{servers.BIN}:{os.environ['PATH']}",
         PYTHONPATH=str(servers.REPOSITORY),
         RAY_AUTH_TOKEN=secrets.token_hex(32),
+        HF_DATASETS_OFFLINE="1",
+        HF_UPDATE_DOWNLOAD_COUNTS="0",
         AWS_EC2_METADATA_DISABLED="true",
         AWS_ACCESS_KEY_ID="test-key-id",
         AWS_SECRET_ACCESS_KEY=secrets.token_hex(16),

@@ -11,7 +11,7 @@ from stylegrid.execute.actor import Actor
 
 def is_first(job, name):
     """Whether no worker of this run has come to this point before."""
-    witness = Path(os.environ["HOME"]) / f"{job.run}-{name}"
+    witness = Path(os.environ["HOME"]) / f"{job.run}-{os.path.basename(name)}"
     with witness.open("a") as visits:
         visits.write(".")
     return witness.stat().st_size == 1
@@ -22,20 +22,20 @@ class Faulty(Actor):
 
     def start(self, job, *settings):
         super().start(job, *settings)
-        from stylegrid.worker import reader
+        from stylegrid.worker import batching, reader
 
-        read = reader.read_unchanged
+        loader_of = reader.loader_of
 
-        def read_with_faults(file):
+        def with_faults(file, data=None):
             once = is_first(job, file.name)
             if "poison" in file.name or ("kill" in file.name and once):
                 os.kill(os.getpid(), signal.SIGKILL)
             if "hang" in file.name and once:
                 (Path(os.environ["HOME"]) / f"{job.run}-frozen").touch()
                 os.kill(os.getpid(), signal.SIGSTOP)
-            return read(file)
+            return loader_of(file, data)
 
-        reader.read_unchanged = read_with_faults
+        reader.loader_of = batching.loader_of = with_faults
 
 
 class HangsWhileStarting(Actor):

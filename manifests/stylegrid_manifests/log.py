@@ -2,12 +2,13 @@
 
 A writer creates file N only after it has read files 0 to N-1 and dropped their ids from its rows.
 So a plain glob holds each id once, after any crash and with any number of writers.
+
+The rows of a shard are committed together, and only the shard's own record is kept in memory.
 """
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -18,14 +19,20 @@ from stylegrid_manifests.errors import Incompatible
 from stylegrid_manifests.schema import (
     EDITION_KEY,
     MANIFEST,
+    ShardRecord,
     from_parquet,
+    opened,
+    shards_in,
     to_parquet,
     with_columns,
+    with_shards,
 )
 
 Row = dict[str, Any]
 Columns = Sequence[str] | None
 FILES_AT_ONCE = 16
+# A smaller file is read whole, even if only its metadata is wanted.
+SMALL_FILE_BYTES = 2**18
 
 
 class Manifest:
@@ -34,31 +41,48 @@ class Manifest:
     def __init__(self, root: str, axes: Sequence[pa.Field] = ()) -> None:
         self.root, self.axes = root, axes
         self.schema = pa.schema([*MANIFEST, *axes], MANIFEST.metadata)
-        self.ids: set[str] = set()
+        self.ids: set[str] = set()  # of the pictures that are files of their own, and of shards
+        self.shards: dict[str, ShardRecord] = {}  # by path
+        self._holders: dict[str, int] = {}  # the file that holds each shard's rows
         self._next = 0
 
     def _uri(self, number: int) -> str:
         return f"{self.root}/manifest/{number:08d}.parquet"
 
-    def _numbers(self) -> list[int]:
-        names = (uri.rpartition("/")[2] for uri in storage.uris(f"{self.root}/manifest"))
-        return sorted(int(name[:8]) for name in names if re.fullmatch(r"\d{8}\.parquet", name))
+    def _sizes(self) -> dict[int, int]:
+        """Of the files, by their numbers and in order."""
+        files = ((x.uri.rpartition("/")[2], x.size) for x in storage.walk(f"{self.root}/manifest"))
+        return {int(x[:8]): size for x, size in sorted(files) if re.fullmatch(r"\d{8}\.parquet", x)}
 
     def _table(self, number: int, columns: Columns) -> pa.Table:
         return from_parquet(self._uri(number), storage.read(self._uri(number)), columns)
 
-    def _files(self, columns: Columns, start: int = 0) -> Iterator[tuple[int, pa.Table]]:
-        numbers = [number for number in self._numbers() if number >= start]
+    def _files(
+        self, columns: Columns, start: int = 0, of_shards: bool = True
+    ) -> Iterator[tuple[int, pa.Table]]:
+        """Without `of_shards`, a file of shards gives its metadata and no rows."""
+        sizes = self._sizes()
+        numbers = [number for number in sizes if number >= start]
+
+        def read(number: int) -> pa.Table:
+            if not of_shards and sizes[number] > SMALL_FILE_BYTES:
+                uri = self._uri(number)
+                with storage.open_seekable(uri) as source, opened(uri, source) as file:
+                    if shards_in(file.schema_arrow):
+                        return file.schema_arrow.empty_table()
+            table = self._table(number, columns)
+            return table if of_shards or not shards_in(table.schema) else table.slice(0, 0)
+
         with ThreadPoolExecutor(FILES_AT_ONCE) as readers:
             for first in range(0, len(numbers), FILES_AT_ONCE):
                 some = numbers[first : first + FILES_AT_ONCE]
-                tables = readers.map(partial(self._table, columns=columns), some)
-                yield from zip(some, tables, strict=True)
+                yield from zip(some, readers.map(read, some), strict=True)
 
-    def tables(self, columns: Columns = None) -> Iterator[pa.Table]:
+    def tables(self, columns: Columns = None, of_shards: bool = True) -> Iterator[pa.Table]:
         """One table per file, for a pass in bounded memory."""
         axes = [axis for axis in self.axes if columns is None or axis.name in columns]
-        return (with_columns(table, axes) for _, table in self._files(columns))
+        tables = (table for _, table in self._files(columns, 0, of_shards))
+        return (with_columns(x, axes) for x in tables if of_shards or not shards_in(x.schema))
 
     def read(self, columns: Columns = None) -> pa.Table:
         return self._joined(self.tables(columns), columns)
@@ -72,18 +96,24 @@ class Manifest:
     def _joined(self, tables: Iterable[pa.Table], columns: Columns) -> pa.Table:
         names = [name for name in columns or self.schema.names if name in self.schema.names]
         empty = self.schema.empty_table().select(names)
-        return pa.concat_tables(list(tables) or [empty], promote_options="default")
+        return with_shards(pa.concat_tables(list(tables) or [empty], promote_options="default"), ())
 
     def edition(self) -> int | None:
         """None if the root has not been begun."""
-        numbers = self._numbers()
+        numbers = list(self._sizes())
         metadata = self._table(numbers[0], ["id"]).schema.metadata if numbers else None
         return metadata and int(metadata.get(EDITION_KEY, 1))
 
     def catch_up(self) -> None:
-        for number, table in self._files(["id"], self._next):
+        for number, table in self._files(["id"], self._next, of_shards=False):
             self.ids.update(table["id"].to_pylist())
+            self._note(shards_in(table.schema), number)
             self._next = number + 1
+
+    def _note(self, shards: Iterable[ShardRecord], number: int) -> None:
+        for shard in shards:
+            self.ids.add(shard.id)
+            self.shards[shard.path], self._holders[shard.path] = shard, number
 
     def begin(self, edition: int, extra: Sequence[pa.Field] = ()) -> None:
         """Make the root ready for rows with these further columns.
@@ -95,7 +125,7 @@ class Manifest:
         if self._next == 0:
             self._create(self._conformed(MANIFEST.empty_table(), edition, extra))
             self.catch_up()
-        numbers = self._numbers()
+        numbers = list(self._sizes())
         first = self._table(numbers[0], None)
         edition = int(first.schema.metadata.get(EDITION_KEY, 1))
         self.schema = self._conformed(first, edition, extra).schema
@@ -116,14 +146,28 @@ class Manifest:
 
     def commit(self, rows: Sequence[Row]) -> None:
         while fresh := {row["id"]: row for row in rows if row["id"] not in self.ids}:
-            number = self._next
-            if self._create(pa.Table.from_pylist(list(fresh.values()), self.schema)):
+            if self._append(pa.Table.from_pylist(list(fresh.values()), self.schema)):
                 self.ids.update(fresh)
-                self._next += 1
-                continue
-            self.catch_up()
-            if self._next == number:
-                raise OSError(f"{self._uri(number)} is there, but a listing does not show it")
+
+    def commit_shards(self, finished: Sequence[tuple[ShardRecord, pa.Table]]) -> None:
+        """Each with its rows. A shard that the manifest already has is left as it is."""
+        while fresh := [pair for pair in finished if pair[0].path not in self.shards]:
+            shards, tables = zip(*fresh, strict=True)
+            rows = pa.concat_tables(with_columns(table, self.schema) for table in tables)
+            rows = rows.select(self.schema.names).cast(self.schema)
+            if self._append(with_shards(rows, shards)):
+                self._note(shards, self._next - 1)
+
+    def _append(self, table: pa.Table) -> bool:
+        """False if another writer came first, whose files have now been read."""
+        number = self._next
+        if self._create(table):
+            self._next += 1
+            return True
+        self.catch_up()
+        if self._next == number:
+            raise OSError(f"{self._uri(number)} is there, but a listing does not show it")
+        return False
 
     def _create(self, table: pa.Table) -> bool:
         return storage.create(self._uri(self._next), to_parquet(table), f"{self.root}/.staging")
@@ -133,6 +177,19 @@ class Manifest:
         unwanted = pa.array(list(ids), pa.string())
         self._change(ids, lambda table: table.filter(pc.invert(pc.is_in(table["id"], unwanted))))
         self.ids.difference_update(ids)
+
+    def retire_shards(self, paths: Collection[str]) -> None:
+        """Take out these shards with their rows."""
+
+        def without(table: pa.Table) -> pa.Table:
+            shards = shards_in(table.schema)
+            for path in (shard.path for shard in shards if shard.path in paths):
+                table = table.filter(pc.invert(pc.starts_with(table["path"], f"{path}/")))
+            return with_shards(table, [shard for shard in shards if shard.path not in paths])
+
+        for number in sorted({self._holders[path] for path in paths}):
+            self._update(number, without)
+        self.ids.difference_update([self.shards.pop(path).id for path in paths])
 
     def revise(self, changes: Mapping[str, Row]) -> None:
         """Give the rows with these ids some new values."""
@@ -145,7 +202,7 @@ class Manifest:
 
     def _change(self, ids: Collection[str], change: Callable[[pa.Table], pa.Table]) -> None:
         wanted = pa.array(list(ids), pa.string())
-        for number, table in self._files(["id"]) if ids else ():
+        for number, table in self._files(["id"], of_shards=False) if ids else ():
             if pc.any(pc.is_in(table["id"], wanted)).as_py():
                 self._update(number, change)
 
@@ -153,8 +210,9 @@ class Manifest:
         def rewritten(data: bytes) -> bytes:
             table = from_parquet(self._uri(number), data)
             if EDITION_KEY in self.schema.metadata:  # `begin` has settled the columns
+                shards = shards_in(table.schema)
                 table = with_columns(table, [*self.axes, *self.schema])
-                table = table.replace_schema_metadata(self.schema.metadata)
+                table = with_shards(table.replace_schema_metadata(self.schema.metadata), shards)
             return to_parquet(change(table))
 
         storage.update(self._uri(number), rewritten)

@@ -7,7 +7,7 @@ import re
 import uuid
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -30,11 +30,21 @@ class Root:
     def create(self, path: str, data: bytes) -> bool:
         return storage.create(f"{self.uri}/{path}", data, f"{self.uri}/.staging")
 
+    def upload(self, path: str, file: IO[bytes]) -> bool:
+        return storage.upload(f"{self.uri}/{path}", file, f"{self.uri}/.staging")
+
     def replace(self, path: str, data: bytes) -> None:
         storage.replace(f"{self.uri}/{path}", data)
 
     def read(self, path: str) -> bytes:
         return storage.read(f"{self.uri}/{path}")
+
+    def sha256(self, path: str) -> str:
+        """Of a file of any size. Empty if it is not there."""
+        missing = contextlib.suppress(FileNotFoundError, IsADirectoryError)
+        with missing, storage.open_seekable(f"{self.uri}/{path}") as file:
+            return storage.digest(file, "sha256")
+        return ""
 
     def has(self, path: str) -> bool:
         return storage.find(f"{self.uri}/{path}") is not None
@@ -80,7 +90,11 @@ class Root:
     def failures(self) -> pa.Table:
         """The latest failure of each picture that still has no row, and of each unusable style."""
         table = self._gather("failures", FAILURES)
-        return table.filter(pa.array(self._current(table), pa.bool_()))
+        self.manifest.catch_up()
+        shards = self.manifest.shards.values()
+        members = [row | {"run": shard.run} for shard in shards for row in shard.failures]
+        current = table.filter(pa.array(self._current(table), pa.bool_()))
+        return pa.concat_tables([current, pa.Table.from_pylist(members, FAILURES)])
 
     def prune_failures(self, obsolete: Callable[[pa.Table], list[bool]]) -> None:
         """Drop all others, and those that `obsolete` marks."""

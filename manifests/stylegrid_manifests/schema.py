@@ -1,17 +1,22 @@
 """The tables in an output root."""
 
+import contextlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stylegrid_manifests.errors import Damaged, Incompatible
+from stylegrid_manifests.storage import Unavailable
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 VERSION_KEY = b"stylegrid.format"
 # Which weights and defaults a root was begun with. Version 1 of the format implies edition 1.
 EDITION_KEY = b"stylegrid.edition"
+# The shards whose rows a manifest file holds, as a JSON list of `ShardRecord`.
+SHARDS_KEY = b"stylegrid.shards"
 # On the column of a grid axis: the value of the rows that were made before the axis existed.
 NEUTRAL_KEY = b"stylegrid.neutral"
 
@@ -79,6 +84,35 @@ SCORES = _versioned(
 COPIES = _versioned(path=pa.string(), source=pa.string(), digest=pa.string())
 
 
+class ShardRecord(NamedTuple):
+    """A finished shard. It is committed in the same file as its pictures' rows."""
+
+    id: str  # a digest of the path, which a failure of the whole shard has too
+    path: str
+    key: str  # a digest of the settings and the styles
+    source: str  # the input shard, or the folder of the files that were packed
+    source_size: int
+    source_stamp: str
+    bytes: int
+    sha256: str
+    pictures: int
+    failures: list[dict[str, Any]]  # rows of FAILURES, without the run and the time
+    retry: bool  # whether another run might mend one of the failures
+    run: str
+    look: str
+
+
+def shards_in(schema: pa.Schema) -> list[ShardRecord]:
+    return [ShardRecord(**one) for one in json.loads((schema.metadata or {}).get(SHARDS_KEY, "[]"))]
+
+
+def with_shards(table: pa.Table, shards: Sequence[ShardRecord]) -> pa.Table:
+    metadata = {key: value for key, value in (table.schema.metadata or {}).items() if key != SHARDS_KEY}
+    if shards:
+        metadata[SHARDS_KEY] = json.dumps([shard._asdict() for shard in shards])
+    return table.replace_schema_metadata(metadata)
+
+
 def axis_column(name: str, neutral: float) -> pa.Field:
     return pa.field(name, pa.scalar(neutral).type, metadata={NEUTRAL_KEY: json.dumps(neutral)})
 
@@ -105,13 +139,21 @@ def to_parquet(table: pa.Table) -> bytes:
 
 def from_parquet(uri: str, data: bytes, columns: Sequence[str] | None = None) -> pa.Table:
     """Columns that the file lacks are left out."""
+    with opened(uri, pa.BufferReader(data)) as file:
+        return file.read(columns)
+
+
+@contextlib.contextmanager
+def opened(uri: str, source: IO[bytes]) -> Iterator[pq.ParquetFile]:
     try:
-        file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
+        file = pq.ParquetFile(source, page_checksum_verification=True)
         version = int((file.schema_arrow.metadata or {})[VERSION_KEY])
         if version > FORMAT_VERSION:
             raise Incompatible(f"{uri} was written by a newer stylegrid. Upgrade to open it.")
-        return file.read(columns)
-    except (pa.ArrowException, OSError, KeyError, ValueError):
+        yield file
+    except (pa.ArrowException, OSError, KeyError, ValueError) as error:
+        if isinstance(error, Unavailable | PermissionError):
+            raise
         raise Damaged(
             f"{uri} is damaged, or stylegrid did not write it. Move it away and run the spec "
             "again: finished pictures get their rows back."

@@ -12,6 +12,7 @@ from stylegrid.config.train import Recipe
 from stylegrid.errors import Refused
 from stylegrid.execute.driver import Result
 from stylegrid.plan.roots import existing_root
+from stylegrid_manifests.flat import flat_tables
 
 
 def run(spec: str | os.PathLike[str] | Mapping[str, Any], *, replace: bool = False) -> Result:
@@ -26,6 +27,14 @@ def run(spec: str | os.PathLike[str] | Mapping[str, Any], *, replace: bool = Fal
     return running.run(parsed, replace)
 
 
-def read_manifest(root: str | os.PathLike[str]) -> pa.Table:
-    """One row for each finished picture under an output root, on disk or S3."""
-    return existing_root(os.fspath(root)).manifest.read()
+def read_manifest(root: str | os.PathLike[str], *, flat: bool = False) -> pa.Table:
+    """One row for each finished picture under an output root.
+
+    With `flat` there is a column `style`, and one for each band in place of `beta` and `mix`.
+    """
+    manifest = existing_root(os.fspath(root)).manifest
+    return (
+        pa.concat_tables(flat_tables(manifest), promote_options="default")
+        if flat
+        else manifest.read()
+    )

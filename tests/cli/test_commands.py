@@ -9,6 +9,7 @@ import pytest
 import safetensors.numpy
 import torch
 
+import stylegrid
 from stylegrid import cluster
 from stylegrid.errors import Refused
 from stylegrid.models import editions, vgg
@@ -245,3 +246,17 @@ def test_eval_holds_the_shipped_model_to_its_scores(tmp_path):
             float(scores[method][name]) for name in ("brush_left", "subject_kept", "VGG style_left")
         ]
         assert found == pytest.approx(expected, abs=0.02)
+
+
+def test_the_flat_manifest_groups_in_pandas_and_its_export_opens_in_datasets(tmp_path):
+    import datasets
+
+    keys = quick_job(tmp_path, 1, 2, layout="mirror", grid={"beta": {"upper": [0.5, 1]}})
+    stylegrid.run(keys)
+    frame = stylegrid.read_manifest(keys["output"], flat=True).to_pandas()
+    assert frame.groupby("beta_upper").size().to_dict() == {0.5: 2, 1: 2}
+    assert frame.groupby("style").size().tolist() == [2, 2]
+    file = tmp_path / "pictures.parquet"
+    assert [command("export", keys["output"], file).exit_code for _ in range(2)] == [0, 2]
+    opened = datasets.Dataset.from_parquet(str(file), cache_dir=str(tmp_path / "cache"))
+    assert list(opened["id"]) == frame["id"].tolist()

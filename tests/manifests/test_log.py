@@ -103,7 +103,7 @@ def test_damage_inside_a_page_names_the_file(tmp_path):
 def test_a_listing_that_hides_a_file_ends_a_commit(tmp_path, monkeypatch):
     manifest = begun(tmp_path)
     begun(tmp_path).commit(rows("a"))
-    monkeypatch.setattr(storage, "uris", lambda folder: iter(()))
+    monkeypatch.setattr(storage, "walk", lambda folder: iter(()))
     with pytest.raises(OSError, match="listing"):
         manifest.commit(rows("b"))
 
@@ -120,7 +120,7 @@ def test_a_retired_id_can_be_committed_again(place):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (to_parquet(MANIFEST.with_metadata({VERSION_KEY: "3"}).empty_table()), "newer"),
+        (to_parquet(MANIFEST.with_metadata({VERSION_KEY: "99"}).empty_table()), "newer"),
         (b"junk", "00000000.parquet is damaged.*run the spec again"),
     ],
     ids=["newer", "damaged"],

@@ -1,7 +1,10 @@
 import errno
+import io
 import os
 import sys
 import threading
+import uuid
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -9,6 +12,7 @@ import pytest
 from stylegrid_manifests import storage
 from stylegrid_manifests.root import Root
 from tests.helpers import shell
+from tests.servers import free_port
 
 
 def test_create_never_replaces(place):
@@ -17,6 +21,49 @@ def test_create_never_replaces(place):
     assert storage.create(f"{place}/a", b"first", place)
     assert [file.uri for file in storage.walk(place)] == [f"{place}/a"]
     assert storage.read(f"{place}/a") == b"first"
+
+
+def test_a_large_file_appears_whole_and_never_replaces(place, monkeypatch):
+    monkeypatch.setattr("stylegrid_manifests.storage.s3.PART_BYTES", 5 * 2**20)
+    first, second = (os.urandom(11 * 2**20) for _ in range(2))
+    assert storage.upload(f"{place}/a", io.BytesIO(first), place)
+    assert not storage.upload(f"{place}/a", io.BytesIO(second), place)
+    storage.move(f"{place}/a", f"{place}/b")
+    assert [file.uri for file in storage.walk(place)] == [f"{place}/b"]
+    assert storage.read(f"{place}/b") == first
+
+
+def test_a_store_of_fsspec_creates_once_and_loses_no_update():
+    folder = f"memory://{uuid.uuid4().hex}"
+    assert storage.create(f"{folder}/a", b"", folder)
+    assert not storage.create(f"{folder}/a", b"second", folder)
+    with ThreadPoolExecutor(3) as writers:
+        list(writers.map(storage.update, [f"{folder}/a"] * 3, [lambda data: data + b"x"] * 3))
+    assert [(file.uri, file.size) for file in storage.walk(folder)] == [(f"{folder}/a", 3)]
+
+
+def test_puts_after_the_first_go_past_the_client(bucket, monkeypatch):
+    storage.replace(f"{bucket}/first", b"1")
+    with monkeypatch.context() as patch:
+        patch.setattr(storage.store_of(bucket), "_call", None)
+        assert storage.create(f"{bucket}/é #2+100%?.png", b"2", bucket)
+    assert storage.read(f"{bucket}/é #2+100%?.png") == b"2"
+
+
+def test_a_bucket_with_a_profile_has_its_own_endpoint_and_credentials(bucket, tmp_path):
+    storage.replace(f"{bucket}/a", b"found")
+    (tmp_path / "config").write_text(
+        f"[profile stylegrid-tests]\nendpoint_url = {os.environ['AWS_ENDPOINT_URL']}\n"
+        f"aws_access_key_id = {os.environ['AWS_ACCESS_KEY_ID']}\n"
+        f"aws_secret_access_key = {os.environ['AWS_SECRET_ACCESS_KEY']}\n"
+    )
+    others = {
+        "AWS_CONFIG_FILE": str(tmp_path / "config"),
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{free_port()}",
+        "AWS_SECRET_ACCESS_KEY": "that of another store",
+    }
+    program = f"from stylegrid_manifests import storage; print(storage.read('{bucket}/a'))"
+    assert shell(sys.executable, "-c", program, env=others).stdout == "b'found'\n"
 
 
 def test_a_name_is_never_a_pattern(place):
@@ -76,6 +123,7 @@ def test_an_outage_is_not_mistaken_for_a_missing_file(bucket, relay, impatient):
 
 
 def test_an_upload_cut_off_before_its_body_leaves_no_file(bucket, relay, impatient):
+    storage.store_of(bucket)._direct = None  # which sends the body without waiting
     relay.drop_uploads = True
     with pytest.raises(storage.Unavailable):
         storage.create(f"{bucket}/a", b"picture", bucket)
@@ -92,11 +140,12 @@ def test_an_upload_cut_off_before_its_body_leaves_no_file(bucket, relay, impatie
     ],
 )
 def test_a_permanent_error_is_not_tried_again(bucket, relay, status, code, kind):
+    storage.replace(f"{bucket}/first", b"1")
     relay.answer = (b"PUT", status, code, 5)
     with pytest.raises(kind, match=code) as caught:
         storage.create(f"{bucket}/a", b"a", bucket)
     assert not isinstance(caught.value, storage.Unavailable)
-    assert relay.answer[3] == 4
+    assert relay.answer[3] == 3  # once directly, and once by the client that explains it
 
 
 def test_a_passing_error_is_tried_again_in_a_listing_and_in_an_archive(bucket, relay):

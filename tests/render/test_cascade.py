@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 
 from stylegrid import Stylizer
-from stylegrid.render import cascade, refining
+from stylegrid.render import painter, refining
 from stylegrid.render.devices import Budget
 from styleops import losses
 from tests.helpers import distance, painting, photo, worst
@@ -69,7 +69,7 @@ def test_blends_masks_and_keep_colour_work_with_abstraction(full):
 
 
 def test_a_large_picture_is_the_working_one_with_more_detail_tiled_or_not(full, monkeypatch):
-    monkeypatch.setattr(cascade, "WORKING_SIDE", 176)
+    monkeypatch.setattr(painter, "WORKING_SIDE", 176)
     content = photo(0, (528, 528))
     small, large = (full.stylize(content, PAINTING, size=size) for size in (176, None))
     assert distance(large.resize(small.size, Image.Resampling.BICUBIC), small) < 8

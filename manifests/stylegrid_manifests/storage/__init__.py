@@ -1,10 +1,11 @@
 """Whole files, by absolute path or URI. Each function calls the `Store` that holds the file."""
 
+import hashlib
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import IO
 
-from stylegrid_manifests.storage.store import File, Skip, Store, Unavailable
+from stylegrid_manifests.storage.store import BLOCK_BYTES, File, Skip, Store, Unavailable
 
 __all__ = ["File", "Store", "Unavailable"]
 
@@ -24,12 +25,14 @@ def _store(protocol: str, bucket: str) -> Store:
     if protocol == "s3":
         from stylegrid_manifests.storage.s3 import S3Store
 
-        return S3Store()
+        return S3Store(bucket)
     import fsspec
 
     from stylegrid_manifests.storage.disk import DiskStore
 
-    return DiskStore() if protocol == "file" else Store(fsspec.filesystem(protocol))
+    if protocol == "file":
+        return DiskStore()
+    return Store(fsspec.filesystem(protocol, use_listings_cache=False))
 
 
 def read(uri: str) -> bytes:
@@ -38,6 +41,15 @@ def read(uri: str) -> bytes:
 
 def open_seekable(uri: str) -> IO[bytes]:
     return store_of(uri).open(uri)
+
+
+def digest(file: IO[bytes], algorithm: str) -> str:
+    """`hashlib.file_digest` reads in blocks so small that a remote store would be slow."""
+    total = hashlib.new(algorithm, usedforsecurity=False)
+    file.seek(0)
+    while block := file.read(BLOCK_BYTES):
+        total.update(block)
+    return total.hexdigest()
 
 
 def find(uri: str) -> File | None:
@@ -54,6 +66,10 @@ def uris(folder: str) -> Iterator[str]:
 
 def create(uri: str, data: bytes, staging: str) -> bool:
     return store_of(uri).create(uri, data, staging)
+
+
+def upload(uri: str, file: IO[bytes], staging: str) -> bool:
+    return store_of(uri).upload(uri, file, staging)
 
 
 def replace(uri: str, data: bytes) -> None:

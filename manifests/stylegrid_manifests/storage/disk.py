@@ -2,12 +2,13 @@
 
 import contextlib
 import errno
+import io
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from filelock import FileLock
 from fsspec.implementations.local import LocalFileSystem
@@ -39,13 +40,13 @@ class DiskStore(Store):
         # Sizes and times would take most of the time.
         return _paths(folder, None)
 
-    def create(self, uri: str, data: bytes, staging: str) -> bool:
+    def upload(self, uri: str, file: IO[bytes], staging: str) -> bool:
         # fsspec's "create" mode checks and then writes, so two writers could both succeed.
-        with _staged(uri, data, staging) as staged:
+        with _staged(uri, file, staging) as staged:
             try:
                 os.link(staged, uri)
             except FileExistsError:
-                return self.read(uri) == data
+                return False
             except OSError as error:
                 if error.errno not in NO_HARD_LINKS:
                     raise
@@ -57,14 +58,11 @@ class DiskStore(Store):
             return True
 
     def replace(self, uri: str, data: bytes) -> None:
-        with _staged(uri, data, os.path.dirname(uri)) as staged:
+        with _staged(uri, io.BytesIO(data), os.path.dirname(uri)) as staged:
             os.replace(staged, uri)
 
-    def update(self, uri: str, change: Callable[[bytes], bytes | None]) -> None:
-        # The name begins with a dot, so that Parquet readers pass over it.
-        with FileLock(f"{os.path.dirname(uri)}/.lock"):
-            if (changed := change(self.read(uri))) is not None:
-                self.replace(uri, changed)
+    def _lock(self, folder: str) -> Any:
+        return FileLock(f"{folder}/.lock")
 
     def move(self, uri: str, target: str) -> None:
         """A link is moved, not what it points to."""
@@ -76,13 +74,14 @@ class DiskStore(Store):
 
 
 @contextlib.contextmanager
-def _staged(path: str, data: bytes, folder: str) -> Iterator[str]:
+def _staged(path: str, source: IO[bytes], folder: str) -> Iterator[str]:
     os.makedirs(os.path.dirname(path), exist_ok=True)
     os.makedirs(folder, exist_ok=True)
     staged = f"{folder}/.{uuid.uuid4().hex}.part"
     try:
         with open(staged, "xb") as file:
-            file.write(data)
+            source.seek(0)
+            shutil.copyfileobj(source, file)
             file.flush()
             os.fsync(file.fileno())
         yield staged

@@ -1,6 +1,7 @@
 """Objects in S3, or in a store that speaks its protocol."""
 
 import base64
+import contextlib
 import errno
 import hashlib
 import io
@@ -13,9 +14,11 @@ from itertools import chain
 from typing import IO, Any, TypeVar
 
 import botocore.exceptions
+import botocore.session
 import s3fs
 import tenacity
 
+from stylegrid_manifests.storage.s3_direct import DirectPuts
 from stylegrid_manifests.storage.store import File, Skip, Store, Unavailable, is_skipped
 
 Result = TypeVar("Result")
@@ -27,6 +30,7 @@ PASSING_CODES = {"RequestTimeout", "OperationAborted", "ConditionalRequestConfli
 PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
 LISTINGS_AT_ONCE = 16
 MAX_KEY_BYTES = 1024
+PART_BYTES, MAX_PARTS = 32 * 2**20, 10_000
 log = logging.getLogger("stylegrid")
 
 
@@ -34,7 +38,7 @@ class Conflict(OSError):
     """A conditional write found the object otherwise than it expected."""
 
 
-def filesystem(anonymous: bool = False) -> Any:
+def filesystem(bucket: str, anonymous: bool = False) -> Any:
     settings = {
         "connect_timeout": 3,
         "read_timeout": 30,
@@ -42,9 +46,14 @@ def filesystem(anonymous: bool = False) -> Any:
         "max_pool_connections": 64,  # the default of 10 would queue a GPU's writers
         "request_checksum_calculation": "when_required",  # each PUT has its MD5
     }
+    own, name = {}, f"stylegrid-{bucket}"
+    if profile := botocore.session.Session().full_config["profiles"].get(name):
+        # botocore would let AWS_ENDPOINT_URL win over the profile's endpoint.
+        settings["ignore_configured_endpoint_urls"] = True
+        own = {"profile": name, "endpoint_url": profile.get("endpoint_url")}
     # With more concurrency, each read would first ask for the object's size.
     made = s3fs.S3FileSystem(
-        anon=anonymous, use_listings_cache=False, max_concurrency=1, config_kwargs=settings
+        anon=anonymous, use_listings_cache=False, max_concurrency=1, config_kwargs=settings, **own
     )
     made.retries = 1
     return made
@@ -53,8 +62,10 @@ def filesystem(anonymous: bool = False) -> Any:
 class S3Store(Store):
     """One bucket. Every request is repeated through an outage, and fails at once otherwise."""
 
-    def __init__(self) -> None:
-        super().__init__(filesystem())
+    def __init__(self, bucket: str) -> None:
+        super().__init__(filesystem(bucket))
+        self.bucket = bucket
+        self._direct: DirectPuts | None = None
 
     def _with_retries(self, uri: str, request: Callable[[], Result]) -> Result:
         return tenacity.Retrying(
@@ -72,7 +83,9 @@ class S3Store(Store):
             try:
                 result = request()
             except botocore.exceptions.NoCredentialsError:
-                self.filesystem = filesystem(anonymous=True)  # a public bucket needs none
+                self.filesystem = filesystem(
+                    self.bucket, anonymous=True
+                )  # a public bucket needs none
                 result = request()
         except Exception as error:
             raise _classified(uri, error) from error
@@ -80,9 +93,8 @@ class S3Store(Store):
         return result
 
     def _call(self, uri: str, operation: str, **parameters: Any) -> dict[str, Any]:
-        bucket = uri.removeprefix("s3://").partition("/")[0]
         return self._with_retries(
-            uri, lambda: self.filesystem.call_s3(operation, Bucket=bucket, **parameters)
+            uri, lambda: self.filesystem.call_s3(operation, Bucket=self.bucket, **parameters)
         )
 
     def read(self, uri: str, start: int | None = None, end: int | None = None) -> bytes:
@@ -142,6 +154,31 @@ class S3Store(Store):
             return self.read(uri) == data
         return True
 
+    def upload(self, uri: str, file: IO[bytes], staging: str) -> bool:
+        size, key = file.seek(0, io.SEEK_END), _key(uri)
+        file.seek(0)
+        with contextlib.suppress(Conflict):
+            if size <= PART_BYTES:
+                self._put(uri, file.read(), IfNoneMatch="*")
+                return True
+            call, parts = partial(self._call, uri, Key=key), list[dict[str, Any]]()
+            call = partial(call, UploadId=call("create_multipart_upload")["UploadId"])
+            try:
+                while data := file.read(max(PART_BYTES, size // MAX_PARTS + 1)):
+                    part = {"PartNumber": len(parts) + 1}
+                    sent = call("upload_part", Body=data, ContentMD5=_md5(data), **part)
+                    parts.append(part | {"ETag": sent["ETag"]})
+                call("complete_multipart_upload", MultipartUpload={"Parts": parts}, IfNoneMatch="*")
+            except OSError:
+                with contextlib.suppress(OSError):
+                    call("abort_multipart_upload")
+                # After a lost reply, the second try finds the upload gone and the object there.
+                if self.find(uri):
+                    return False
+                raise
+            return True
+        return False
+
     def replace(self, uri: str, data: bytes) -> None:
         self._put(uri, data)
 
@@ -158,10 +195,12 @@ class S3Store(Store):
         if len(_key(uri).encode()) > MAX_KEY_BYTES:
             raise OSError(errno.ENAMETOOLONG, "the key is over S3's limit of 1,024 bytes", uri)
         # Without the MD5, SeaweedFS keeps an empty object when the sender dies before the body.
-        md5 = base64.b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode()
         kind = mimetypes.guess_type(f"file.{uri.rpartition('.')[2]}")[0]
-        headers = {"ContentMD5": md5, "ContentType": kind or "application/octet-stream"}
-        self._call(uri, "put_object", Key=_key(uri), Body=data, **headers, **condition)
+        fields = {"ContentMD5": _md5(data), "ContentType": kind or "application/octet-stream"}
+        if self._direct and self._direct.put(_key(uri), data, fields | condition):
+            return
+        self._call(uri, "put_object", Key=_key(uri), Body=data, **fields, **condition)
+        self._direct = self._direct or DirectPuts(self.filesystem, self.bucket)
 
     def remove(self, uri: str) -> None:
         self._call(uri, "delete_object", Key=_key(uri))
@@ -189,6 +228,10 @@ class _Ranges(io.RawIOBase):
         buffer[: len(data)] = data
         self._place += len(data)
         return len(data)
+
+
+def _md5(data: bytes) -> str:
+    return base64.b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode()
 
 
 def _key(uri: str) -> str:

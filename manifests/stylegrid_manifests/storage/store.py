@@ -1,10 +1,19 @@
-"""Whole files in any fsspec file system. Disk and S3 add what outputs need."""
+"""Whole files in any fsspec file system. Disk and S3 have quicker or safer ways of their own."""
 
-import errno
+import contextlib
+import io
+import posixpath
+import shutil
+import tempfile
+import time
 from collections.abc import Callable, Iterator
 from typing import IO, Any, NamedTuple
 
 Skip = Callable[[str], bool] | None
+
+BLOCK_BYTES = 8 * 2**20
+# A lock that stays the same for this long was left by a writer that died.
+LOCK_SECONDS = 120
 
 
 class Unavailable(OSError):
@@ -27,28 +36,37 @@ class Store:
         self.filesystem = filesystem
 
     def read(self, uri: str) -> bytes:
-        return self.filesystem.cat_file(uri)
+        with _as_os_error(uri):
+            return self.filesystem.cat_file(uri)
 
     def open(self, uri: str) -> IO[bytes]:
         """A seekable file, for archives too large to read whole."""
-        return self.filesystem.open(uri, "rb")
+        with _as_os_error(uri):
+            return self.filesystem.open(uri, "rb")
 
     def find(self, uri: str) -> File | None:
         """The file at exactly this location. A folder is none."""
-        if not self.filesystem.isfile(uri):
-            return None
-        return File(uri, self.filesystem.size(uri), self.filesystem.ukey(uri))
+        with contextlib.suppress(FileNotFoundError), _as_os_error(uri):
+            facts = self.filesystem.info(uri)
+            return self._described(uri, facts) if facts["type"] == "file" else None
+        return None
+
+    def _described(self, uri: str, facts: dict[str, Any]) -> File:
+        stamp = facts.get("generation") or facts.get("etag") or self.filesystem.ukey(uri)
+        return File(uri, facts["size"], str(stamp).strip('"'))
 
     def walk(self, folder: str, skip: Skip = None) -> Iterator[File]:
         """Every file under a folder, in no set order.
 
         `skip` sees each file's or folder's own name, and leaves out all that lies under it.
         """
-        start = len(self.filesystem._strip_protocol(folder))
-        for path in self.filesystem.find(folder):
-            name = path[start:].lstrip("/")
-            if name and not is_skipped(name, skip) and (file := self.find(f"{folder}/{name}")):
-                yield file
+        prefix = f"{self.filesystem._strip_protocol(folder)}/"
+        with _as_os_error(folder):
+            found = self.filesystem.find(folder, detail=True)
+        for path, facts in found.items():
+            name = path.removeprefix(prefix)
+            if name != path and not path.endswith("/") and not is_skipped(name, skip):
+                yield self._described(f"{folder}/{name}", facts)
 
     def uris(self, folder: str) -> Iterator[str]:
         return (file.uri for file in self.walk(folder))
@@ -58,28 +76,68 @@ class Store:
 
         On disk the bytes gather in the folder `staging` first.
         """
-        raise _read_only(uri)
+        return self.upload(uri, io.BytesIO(data), staging) or self.read(uri) == data
+
+    def upload(self, uri: str, file: IO[bytes], staging: str) -> bool:
+        """`create`, from the start of a seekable file of any size. False if a file was there."""
+        file.seek(0)
+        # An open remote file would publish its first part after an error. `put_file` does not.
+        with tempfile.NamedTemporaryFile() as local, contextlib.suppress(FileExistsError):
+            shutil.copyfileobj(file, local, BLOCK_BYTES)
+            local.flush()
+            with _as_os_error(uri):
+                self.filesystem.put_file(local.name, uri, mode="create")
+            return True
+        return False
 
     def replace(self, uri: str, data: bytes) -> None:
         """Write a file that appears whole or not at all."""
-        raise _read_only(uri)
+        with _as_os_error(uri):
+            self.filesystem.pipe_file(uri, data)
 
     def update(self, uri: str, change: Callable[[bytes], bytes | None]) -> None:
         """Read, change and write a file, losing no other writer's change. None changes nothing."""
-        raise _read_only(uri)
+        with self._lock(posixpath.dirname(uri)):
+            if (changed := change(self.read(uri))) is not None:
+                self.replace(uri, changed)
+
+    @contextlib.contextmanager
+    def _lock(self, folder: str) -> Iterator[object]:
+        # The name begins with a dot, so that Parquet readers pass over it.
+        lock, holder, since = f"{folder}/.lock", None, time.monotonic()
+        while not self.upload(lock, io.BytesIO(b"locked"), folder):
+            if (now := self.find(lock)) != holder:
+                holder, since = now, time.monotonic()
+            elif time.monotonic() - since > LOCK_SECONDS:
+                self.remove(lock)
+            time.sleep(0.2)
+        try:
+            yield None
+        finally:
+            self.remove(lock)
 
     def move(self, uri: str, target: str) -> None:
-        self.replace(target, self.read(uri))
+        with self.open(uri) as file:
+            if not self.upload(target, file, posixpath.dirname(target)):
+                raise FileExistsError(f"{target} is in the way")
         self.remove(uri)
 
     def remove(self, uri: str) -> None:
         """A file that is not there is no error."""
-        raise _read_only(uri)
+        with contextlib.suppress(FileNotFoundError), _as_os_error(uri):
+            self.filesystem.rm_file(uri)
 
 
 def is_skipped(name: str, skip: Skip) -> bool:
     return skip is not None and any(map(skip, name.split("/")))
 
 
-def _read_only(uri: str) -> OSError:
-    return OSError(errno.EROFS, "outputs can only be written to disk or S3", uri)
+@contextlib.contextmanager
+def _as_os_error(uri: str) -> Iterator[None]:
+    """Each cloud's client has errors of its own."""
+    try:
+        yield
+    except OSError:
+        raise
+    except Exception as error:
+        raise Unavailable(f"{uri}: {error}") from error

@@ -103,6 +103,14 @@ def _on_roots(folder: str) -> Iterator[Case]:
         yield "score", size, partial(score_root, root), count
         yield "gallery", size, partial(write_gallery, root), count
         yield "verify", size, partial(verify, root), count
+        packed = spec | {"shard_size": 10, "output": f"{root.uri}-packed"}
+        yield "run, files to shards", size, partial(api.run, packed), count
+        shards = {
+            "content": f"{root.uri}-packed/images",
+            "output": f"{root.uri}-shards",
+            "grid": {},
+        }
+        yield "run, shards to shards", size, partial(api.run, spec | shards), count
         ids = root.manifest.read(["id"])["id"].to_pylist()
         again = {"kind": "again", "root": root.uri, "ids": ids, "output": f"{root.uri}-again"}
         yield "again, with its gallery", size, partial(api.run, again), count

@@ -14,7 +14,7 @@ from stylegrid.config.stylize import WorkerConfig
 from stylegrid.execute.actor import Actor
 from stylegrid.execute.chunks import chunks_of
 from stylegrid.models.files import Model
-from stylegrid.plan.tasks import Job, Outcome, Task
+from stylegrid.plan.tasks import Job, Outcome, ShardTask, Task
 
 LOCAL_CHUNK_COST = 512
 
@@ -33,9 +33,9 @@ class MeasuredActor(Actor):
         self.worker.runner.style.cache_clear()
         self._rendering.clear()
 
-    def render(self, tasks: Sequence[Task]) -> Outcome:
+    def render(self, work: Sequence[Task] | ShardTask) -> Outcome:
         started = time.thread_time()
-        outcome = super().render(tasks)
+        outcome = super().render(work)
         self._rendering.append(time.thread_time() - started)
         return outcome
 

@@ -57,17 +57,24 @@ def _rerun(spec: Spec) -> tuple[int, int]:
     return execute(SpecPlan(spec), {}).already_done, peak_memory()
 
 
-def measure_scale(folder: str, pictures: int) -> Report:
+def write_files(folder: str, count: int) -> str:
+    """A few bytes each, under an image's name."""
+    for number in range(count):
+        path = f"{folder}/n{number // FILES_PER_FOLDER:08d}/image_{number:09d}.JPEG"
+        _write(path, path.encode())
+    return folder
+
+
+def mirror_of(content: str, folder: str) -> Spec:
+    keys = {"content": content, "style": write_files(f"{folder}/style", STYLES)}
+    settings = {"output": f"{folder}/out", "styles_per_image": 1, "layout": "mirror"}
+    return Spec.model_validate(keys | settings)
+
+
+def timed_driver(spec: Spec, actor: type[Actor], pictures: int) -> dict[str, str]:
     # The rerun gets a process of its own, started now because it inherits this one's peak memory.
     fresh = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
     fresh.submit(os.getpid).result()
-    for kind, count in (("content", pictures), ("style", STYLES)):
-        for number in range(count):
-            path = f"{folder}/{kind}/n{number // FILES_PER_FOLDER:08d}/{kind}_{number:09d}.JPEG"
-            _write(path, path.encode())
-    keys = {"content": f"{folder}/content", "style": f"{folder}/style", "output": f"{folder}/out"}
-    spec = Spec.model_validate({**keys, "styles_per_image": 1, "layout": "mirror"})
-
     moments, processor = {"start": time.perf_counter()}, dict[str, float]()
 
     def progress(settled: float, total: int) -> None:
@@ -75,14 +82,27 @@ def measure_scale(folder: str, pictures: int) -> Report:
         moments.setdefault(moment, time.perf_counter())
         processor.setdefault(moment, time.process_time())
 
-    made = execute(SpecPlan(spec), {}, progress=progress, actor=IdleActor).made
+    made = execute(SpecPlan(spec), {}, progress=progress, actor=actor).made
     moments["done"], busy = time.perf_counter(), time.process_time() - processor["dispatching"]
     peak = peak_memory()
     with fresh:
         done, rerun_peak = fresh.submit(_rerun, spec).result()
     rerun = time.perf_counter() - moments["done"]
     assert done == made == pictures
+    return {
+        "pictures": f"{pictures:,}",
+        "list, hash and plan": f"{moments['planned'] - moments['start']:.1f} s",
+        "dispatch and commit": f"{pictures / (moments['done'] - moments['dispatching']):,.0f}/s",
+        "driver time a picture": f"{1e6 * busy / pictures:.1f} µs",
+        "rerun, nothing to do": f"{rerun:.1f} s",
+        "driver peak": f"{peak / 1e9:.2f} GB",
+        "in the rerun": f"{rerun_peak / 1e9:.2f} GB",
+    }
 
+
+def measure_scale(folder: str, pictures: int) -> Report:
+    spec = mirror_of(write_files(f"{folder}/content", pictures), folder)
+    figures = timed_driver(spec, IdleActor, pictures)
     chunks = chunks_of(SpecPlan(spec).tasks(()), lambda: USUAL_CHUNK_COST)
     described = Counter(
         style for chunk in chunks for style in {t.inputs.styles for t in chunk.tasks}
@@ -90,13 +110,4 @@ def measure_scale(folder: str, pictures: int) -> Report:
     yield (
         f"Rendering is left out. {STYLES:,} styles, one drawn per content, mirror layout, on disk."
     )
-    yield [{
-        "pictures": f"{pictures:,}",
-        "list, hash and plan": f"{moments['planned'] - moments['start']:.1f} s",
-        "dispatch and commit": f"{pictures / (moments['done'] - moments['dispatching']):,.0f}/s",
-        "driver time a picture": f"{1e6 * busy / pictures:.0f} µs",
-        "rerun, nothing to do": f"{rerun:.1f} s",
-        "driver peak": f"{peak / 1e9:.2f} GB",
-        "in the rerun": f"{rerun_peak / 1e9:.2f} GB",
-        "descriptions a style, at most": f"{described.total() / len(described):.2f}",
-    }]  # fmt: skip
+    yield [figures | {"descriptions a style, at most": f"{described.total() / len(described):.2f}"}]

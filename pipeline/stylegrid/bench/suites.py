@@ -40,7 +40,11 @@ def run_suite(
 
             yield measure_sizes(suite, method, qualities)
         elif storage.is_remote(folder):
-            raise Refused("--output: the scale suite runs on disk. Name a folder.")
+            raise Refused(f"--output: the {suite} suite runs on disk. Name a folder.")
+        elif suite == "shards":
+            from stylegrid.bench.shard_scale import measure_shard_scale
+
+            yield from measure_shard_scale(folder, pictures)
         else:
             from stylegrid.bench.scale import measure_scale
 

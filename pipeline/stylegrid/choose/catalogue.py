@@ -14,7 +14,7 @@ import numpy as np
 from stylegrid.config.axes import Point
 from stylegrid.config.stylize import RenderConfig
 from stylegrid.errors import BadInput
-from stylegrid.io import encoding, images
+from stylegrid.io import encoding, images, readers
 from stylegrid.io.images import Picture, Resize
 from stylegrid.io.threads import in_threads
 from stylegrid.plan.inputs import Inputs, read_unchanged
@@ -22,6 +22,7 @@ from stylegrid.plan.roots import COLUMN_NAMES, input_finder
 from stylegrid.plan.rows import config_of, inputs_of
 from stylegrid.plan.tasks import Input, InputSet
 from stylegrid_manifests.root import Root
+from stylegrid_manifests.schema import shards_in
 
 THUMBNAILS = "gallery/thumbnails"
 THUMBNAIL_NAME = re.compile(rf"{THUMBNAILS}/[0-9a-f]{{20}}[\w-]*\.jpg")
@@ -48,10 +49,16 @@ class Entry(NamedTuple):
     settings: dict[str, str]  # the axes that come from the settings
     point: dict[str, str]  # the axes that come from the grid
     score: Score | None
+    in_shard: bool = False
 
     @property
     def thumbnail(self) -> str:
         return f"{THUMBNAILS}/{self.id}.jpg"
+
+    @property
+    def shown(self) -> str:
+        """A browser cannot look into a shard, so it gets a copy."""
+        return f"{THUMBNAILS}/{self.id}-large.jpg" if self.in_shard else self.path
 
 
 class Catalogue:
@@ -67,7 +74,11 @@ class Catalogue:
         # What makes each thumbnail that the page shows, by its path.
         self.thumbnails: dict[str, Callable[[], bytes]] = {}
         for entry in self.entries:
-            read = partial(root.read, entry.path)
+            read = partial(readers.read, f"{root.uri}/{entry.path}")
+            if entry.in_shard:
+                self.thumbnails[entry.shown] = partial(
+                    _thumbnail, entry.path, read, _small(PHOTO_SIDE)
+                )
             self.thumbnails[entry.thumbnail] = partial(_thumbnail, entry.path, read, _small())
             self.photo_of(entry)
             for file in entry.inputs.files[1:]:
@@ -144,14 +155,26 @@ def _entries(root: Root) -> list[Entry]:
     scores, found = _scores(root), []
     present, find, labels = set(root.paths("images")), input_finder(root), cache(Point.labels)
     for table in root.manifest.tables(sorted(COLUMN_NAMES - {"time", "run", "arithmetic"})):
+        shards = shards_in(table.schema)
+        whole = tuple(f"{shard.path}/" for shard in shards if shard.path in present)
         for row in table.to_pylist():
-            if row["path"] in present:
+            if row["path"] in present or row["path"].startswith(whole):
                 config, settings = _settings(row["look"])
                 point = labels(Point.of(row, config.band_names), config.band_names)
                 size, score = (row["width"], row["height"]), scores.get((row["id"], row["sha256"]))
                 inputs = inputs_of(row, find)
                 found.append(
-                    Entry(row["id"], row["path"], size, inputs, config, settings, point, score)
+                    Entry(
+                        row["id"],
+                        row["path"],
+                        size,
+                        inputs,
+                        config,
+                        settings,
+                        point,
+                        score,
+                        bool(shards),
+                    )
                 )
     return found
 

@@ -95,7 +95,7 @@ def _data(catalogue: Catalogue) -> dict[str, Any]:
         "identity": identity(root),
         "mirror": any(entry.config.layout == "mirror" for entry in entries),
         "ids": list(places),
-        "paths": [entry.path for entry in entries],
+        "paths": [entry.shown for entry in entries],
         "axes": [*_input_axes(catalogue), *_setting_axes(entries)],
         "scores": _scores(entries),
         "picks": [places[entry.id] for entry in pick(entries, PICKS)],

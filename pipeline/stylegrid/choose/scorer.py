@@ -9,12 +9,11 @@ from PIL import Image
 from torch import Tensor
 
 from stylegrid.errors import BadInput
-from stylegrid.io import images
+from stylegrid.io import images, readers
 from stylegrid.models import networks
 from stylegrid.plan.inputs import read_unchanged
 from stylegrid.plan.tasks import Input
-from stylegrid.render.cascade import narrow_vgg
-from stylegrid_manifests import storage
+from stylegrid.render.painter import narrow_vgg
 from stylegrid_manifests.log import Row
 from styleops import losses
 
@@ -61,7 +60,7 @@ def score_pictures(root: str, pictures: Sequence[Row]) -> list[Row]:
     for picture in pictures:
         uri, inputs = f"{root}/{picture['path']}", picture["inputs"]
         try:
-            seen = Seen(uri, storage.read(uri), images.Resize())
+            seen = Seen(uri, readers.read(uri), images.Resize())
         except (BadInput, FileNotFoundError):
             continue
         row = {"id": picture["id"], "sha256": picture["sha256"], "embedding": seen.embedding()}

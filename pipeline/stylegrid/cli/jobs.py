@@ -1,5 +1,6 @@
 """The commands that plan, run and check jobs."""
 
+import itertools
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,7 @@ import click
 from stylegrid.cli import terminal
 from stylegrid.cli.options import FORMATS, QUALITIES, replace_option, spec_of, spec_options
 from stylegrid.cli.terminal import count, say
-from stylegrid.errors import Stopped
+from stylegrid.errors import Refused, Stopped
 
 if TYPE_CHECKING:
     from stylegrid.config.load import AnySpec
@@ -45,7 +46,7 @@ def _run(spec: "AnySpec", replace: bool = False, allow_failures: bool = False) -
 @click.command()
 @click.argument("root")
 @click.argument("ids", nargs=-1, required=True)
-@click.option("--output", required=True, help="A folder or s3:// URI.")
+@click.option("--output", required=True, help="A folder, or a store's URI.")
 @click.option("--size", help="The short side, or `original` for the content's own.")
 @click.option("--quality", type=QUALITIES)
 @click.option("--format", type=FORMATS)
@@ -111,6 +112,34 @@ def verify(root: str, repair: bool) -> None:
     say(f"{count(findings.pictures, 'picture')}, all whole.")
 
 
+@click.command()
+@click.argument("root")
+@click.argument("file")
+def export(root: str, file: str) -> None:
+    """Write the manifest as one new Parquet file without maps, for pandas or datasets."""
+    import tempfile
+
+    import pyarrow.parquet as pq
+
+    from stylegrid.io.locations import located, refusing
+    from stylegrid.plan.roots import existing_root
+    from stylegrid_manifests import storage
+    from stylegrid_manifests.flat import flat_tables
+
+    uri, tables = located("file", file), flat_tables(existing_root(root).manifest)
+    if not uri.endswith(".parquet"):
+        raise Refused(f"file: {uri} must end in .parquet.")
+    with refusing("file", uri), tempfile.TemporaryFile() as scratch:
+        first = next(tables)
+        with pq.ParquetWriter(scratch, first.schema, compression="zstd") as writer:
+            for table in itertools.chain([first], tables):
+                if table:  # datasets cannot read an empty row group
+                    writer.write_table(table.select(first.column_names))
+        if not storage.upload(uri, scratch, uri.rpartition("/")[0]):
+            raise Refused(f"file: {uri} is already there. Name a new file.")
+    say(f"Written: {uri}")
+
+
 def _require_finished(root: "Root", pictures: int) -> None:
     from stylegrid.execute.records import unfinished
 
@@ -126,4 +155,4 @@ def _require_finished(root: "Root", pictures: int) -> None:
         raise Stopped("No picture has been finished. Run the spec again.")
 
 
-COMMANDS = [run, again, plan, status, verify]
+COMMANDS = [run, again, plan, status, verify, export]

@@ -10,7 +10,7 @@ from stylegrid.cli import terminal
 from stylegrid.cli.options import METHODS, QUALITIES, spec_of, spec_options
 from stylegrid.cli.terminal import say
 
-SUITES = ("peer", "speed", "calls", "sizes", "print", "scale")
+SUITES = ("peer", "speed", "calls", "sizes", "print", "scale", "shards")
 
 
 @click.command("eval")
@@ -56,7 +56,9 @@ def doctor(spec_file: str | None, **options: Any) -> None:
 @click.option(
     "--output", help="Where scratch files go, such as an s3:// URI. Omitted: a temporary folder."
 )
-@click.option("--pictures", type=click.IntRange(1000), default=100_000, help="For the scale suite.")
+@click.option(
+    "--pictures", type=click.IntRange(1000), default=100_000, help="For scale and shards."
+)
 @click.option("--rounds", type=click.IntRange(1, 10), default=3, help="For the speed suite.")
 def bench(suite: str, **options: Any) -> None:
     """Measure speed against the peer or the plain loop, each call, each size, or the driver."""

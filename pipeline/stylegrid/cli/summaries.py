@@ -13,8 +13,10 @@ from stylegrid.config.load import AnySpec
 from stylegrid.config.train import Recipe
 from stylegrid.execute import records
 from stylegrid.execute.driver import Result, checked_diff
+from stylegrid.plan.shard_diff import ShardDiff
 from stylegrid.report import estimate
 from stylegrid_manifests.root import Root
+from stylegrid_manifests.schema import shards_in
 
 RUNS_SHOWN = 5
 PHOTOS_NOTE = "(it includes copies of the photos)"
@@ -31,11 +33,15 @@ def describe_spec(spec: AnySpec, replace: bool, timed: bool) -> None:
         size = estimate.rough_bytes(plan, diff)
         say(
             f"{count(diff.planned, 'picture')}: {diff.done:,} already done, "
-            f"{len(diff.missing):,} to render{f', roughly {decimal(round(size))}' if size else ''}"
+            f"{diff.to_make:,} to render{f', roughly {decimal(round(size))}' if size else ''}"
         )
+        if isinstance(diff, ShardDiff):
+            say(
+                f"{count(len(diff.tasks), 'shard')} to write. Large ones are counted by their size."
+            )
         terminal.list_some("outdated, and to be deleted", sorted(diff.stale.values()))
         _describe_other_files(len(plan.copies), plan.passed_over)
-        if timed and diff.missing and (cost := estimate.pilot(plan, diff)):
+        if timed and diff.to_make and (cost := estimate.pilot(plan, diff)):
             say(
                 f"From a pilot of {count(cost.pilot_pictures, 'picture')}: "
                 f"{cost.seconds / 3600:.3g} {cost.device}-hours, {decimal(round(cost.bytes))}, "
@@ -70,14 +76,21 @@ def describe_result(result: Result) -> None:
 
 
 def describe_root(root: Root) -> None:
-    rows, failures = root.manifest.read(["content", "styles", "bytes"]), root.failures()
-    contents, styles = (
-        len(column.unique()) for column in (rows["content"], pc.list_flatten(rows["styles"]))
-    )
-    size = decimal(pc.sum(rows["bytes"]).as_py() or 0)
+    pictures, size, contents, styles = 0, 0, set(), set()
+    in_shards: dict[str, int] = {}
+    for rows in root.manifest.tables(["content", "styles", "bytes"]):
+        pictures, size = pictures + len(rows), size + (pc.sum(rows["bytes"]).as_py() or 0)
+        styles.update(pc.list_flatten(rows["styles"]).unique().to_pylist())
+        if shards := shards_in(rows.schema):
+            # Each tree of a mirror has the same contents.
+            in_shards |= {x.source + x.source_stamp: x.pictures for x in shards}
+        else:
+            contents.update(rows["content"].unique().to_pylist())
+    failures, content_count = root.failures(), len(contents) + sum(in_shards.values())
     say(
-        f"{count(len(rows), 'picture')} ({size}) "
-        f"of {count(contents, 'content')} in {count(styles, 'style')}"
+        f"{count(pictures, 'picture')} ({decimal(size)}) of "
+        f"{count(content_count, 'content')} in {count(len(styles), 'style')}"
+        + (f", in {count(len(root.manifest.shards), 'shard')}" if in_shards else "")
     )
     if runs := root.runs():
         say(f"{count(len(runs), 'run')}, recorded in runs/")

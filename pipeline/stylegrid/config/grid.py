@@ -2,10 +2,10 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, create_model, model_validator
+from pydantic import BeforeValidator, Field, create_model, model_serializer, model_validator
 
 from stylegrid.config.axes import AXES, MEAN, NEUTRAL, Draw, Point
 from stylegrid.config.fields import Section, Share, either, one_or_more
@@ -90,6 +90,11 @@ class Grid(ScalarAxes):
     @property
     def size(self) -> int:
         return math.prod(map(len, self._axes([""], {}).values()))
+
+    @model_serializer(mode="wrap")
+    def _without_unset_axes(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        """So that the spec which a run records is itself valid."""
+        return {name: values for name, values in dump(self).items() if values}
 
     @model_validator(mode="after")
     def _is_within_limit(self) -> Self:

@@ -190,7 +190,7 @@ class Spec(RenderConfig, WorkerConfig):
 
     kind: Literal["stylize"] = "stylize"
     content: Locations = ()
-    """Files, folders, patterns or s3:// URIs."""
+    """Files, folders, archives, shards or patterns, on disk or in a store."""
     style: Locations = ()
     """The same."""
     include: Patterns = ()
@@ -200,6 +200,8 @@ class Spec(RenderConfig, WorkerConfig):
     """In a mirror, files to carry over unchanged, such as annotations and label maps."""
     paint_label_maps: bool = False
     """In a mirror, stylize images that look like segmentation masks too."""
+    shard_size: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
+    """In a mirror of files, pack the pictures into WebDataset shards of this many."""
     limit: Count | None = None
     """Render only this many of the contents. A later run without it does the rest."""
     pairs: Pairs = ()
@@ -219,6 +221,8 @@ class Spec(RenderConfig, WorkerConfig):
             raise ValueError("styles_per_image: draws from style, so give content and style")
         if self.copied and not (self.layout == "mirror" and self.content):
             raise ValueError("copy: needs layout: mirror, and content")
+        if self.shard_size and (self.layout != "mirror" or self.pairs):
+            raise ValueError("shard_size: needs layout: mirror, and content in place of pairs")
         listed = () if isinstance(self.pairs, str) else self.pairs
         for grid in self.grid:
             self.check(grid, 1)

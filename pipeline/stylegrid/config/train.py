@@ -69,6 +69,14 @@ class Loss(Section):
     """Against checkerboards and hatching."""
     overshoot_weight: Weight = 1
     """Against pixels outside 0 to 1."""
+    structure_weight: Weight = 0
+    """Over a collage, holds the photo's edges."""
+    subject_weight: Weight = 0
+    """Over a collage, holds the finest edges of faces and other fine structure."""
+    collage_content: Weight = 1
+    """Over a collage, the content term counts this many times."""
+    paint_weight: Weight = 0
+    """Over a collage, against marks that neither the photo nor the collage has."""
     teacher_weight: Weight = 40
     """The pixel distance from the teacher's picture, when distilling."""
     feature_weight: Weight = 8
@@ -108,6 +116,8 @@ class Recipe(Section):
     """`standalone` has its own encoder; the others decode a VGG. Omitted: that of `start_from`."""
     width: Annotated[int, Field(ge=6, le=384, multiple_of=6)] = 48
     """The channels of a standalone network's main layers."""
+    collage: bool = True
+    """Whether a standalone network mixes in the style's patches. Omitted: as `start_from` does."""
     levels: Annotated[int, Field(ge=1, le=3)] = 2
     """The levels of the cascade that a standalone network trains in."""
     skips: bool = True

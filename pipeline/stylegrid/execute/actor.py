@@ -10,7 +10,7 @@ from stylegrid import cluster
 from stylegrid.config.axes import Point
 from stylegrid.errors import BadInput
 from stylegrid.models.files import Model
-from stylegrid.plan.tasks import Input, Job, Outcome, Task
+from stylegrid.plan.tasks import Input, Job, Outcome, ShardTask, Task
 from stylegrid_manifests.storage import Store
 
 if TYPE_CHECKING:
@@ -20,6 +20,18 @@ if TYPE_CHECKING:
 class Heartbeat(NamedTuple):
     steps: int = 0  # of any work so far
     saved: float = 0  # pictures, with the share that is done of one that takes long
+
+
+def timed(worker: "Worker", work: Sequence[Task] | ShardTask) -> Outcome:
+    started = time.monotonic()
+    if isinstance(work, ShardTask):
+        from stylegrid.worker.shards import render_shard  # loads torch
+
+        outcome = render_shard(worker, work)
+    else:
+        outcome = worker.render(work)
+    outcome.seconds = time.monotonic() - started
+    return outcome
 
 
 class Actor:
@@ -39,12 +51,9 @@ class Actor:
         torch.set_num_threads(threads)
         self.worker = Worker(job, model, threads, "cuda" if gpu_share else "cpu", gpu_share)
 
-    def render(self, tasks: Sequence[Task]) -> Outcome:
+    def render(self, work: Sequence[Task] | ShardTask) -> Outcome:
         assert self.worker
-        started = time.monotonic()
-        outcome = self.worker.render(tasks)
-        outcome.seconds = time.monotonic() - started
-        return outcome
+        return timed(self.worker, work)
 
     def try_style(self, style: Input, point: Point) -> None:
         """Only whether the process survives it matters."""

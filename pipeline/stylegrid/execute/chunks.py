@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from stylegrid.plan.tasks import Failure, Input, Task
+from stylegrid.plan.tasks import Failure, Input, ShardTask, Task
 
 # Encoding a content takes about as long as decoding this many pictures.
 ENCODE_COST = 5
@@ -13,6 +13,7 @@ LAST_CHUNK_COST, USUAL_CHUNK_COST, MAX_CHUNK_COST = 30, 128, 4096
 # A much quicker chunk spends its time on the call, and a much slower one is a lot to lose.
 CHUNK_SECONDS = 4
 MAX_CRASHES = 2
+MAX_SHARD_CRASHES = 8
 
 
 class Chunk(NamedTuple):
@@ -20,9 +21,12 @@ class Chunk(NamedTuple):
     alone: bool = False  # so that a crash can be traced to it
     crashes: int = 0  # while it ran alone
     untried_styles: tuple[Input, ...] = ()  # the first is tried by itself, in place of the tasks
+    shard: ShardTask | None = None  # in place of the tasks
 
     @property
     def pictures(self) -> int:
+        if self.shard:
+            return self.shard.source.pictures
         return sum(len(task.outputs) for task in self.tasks)
 
 
@@ -75,7 +79,10 @@ class Quarantine:
         self._last_reason = ""
 
     def crashed(self, chunk: Chunk, reason: str) -> None:
-        if chunk.untried_styles:
+        if chunk.shard:  # its next worker looks for the member at fault
+            shard = chunk.shard._replace(crashes=chunk.shard.crashes + 1)
+            self.waiting.append(Chunk([], alone=True, shard=shard))
+        elif chunk.untried_styles:
             self._blame(chunk, chunk.untried_styles[0], reason)
         elif not chunk.alone:
             self.waiting += (Chunk([task], alone=True) for task in chunk.tasks)

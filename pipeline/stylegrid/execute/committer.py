@@ -5,10 +5,13 @@ from collections import Counter
 from collections.abc import Collection
 from datetime import UTC, datetime
 
+import pyarrow as pa
+
 from stylegrid.errors import Stopped
-from stylegrid.plan.tasks import Failure, Outcome
+from stylegrid.plan.tasks import Failure, Outcome, ShardOutcome
 from stylegrid_manifests.log import Row
 from stylegrid_manifests.root import Root
+from stylegrid_manifests.schema import ShardRecord
 
 MAX_ROWS_PER_COMMIT = 20_000
 # A run stops once this many files have failed, and nine pictures in ten with them.
@@ -33,11 +36,13 @@ class Committer:
         self._new_causes: dict[str, str] = {}
         self._rows: list[Row] = []
         self._failures: list[Row] = []
+        self._shards: list[tuple[ShardRecord, pa.Table]] = []
+        self._failed_in_shards = 0
         self._started = self._committed = time.monotonic()
 
     @property
     def failed(self) -> int:
-        return len(self.failed_ids)
+        return len(self.failed_ids) + self._failed_in_shards
 
     def add(self, outcome: Outcome) -> None:
         self._rows += outcome.rows
@@ -47,24 +52,46 @@ class Committer:
             self.devices.add(outcome.device)
         for failure in outcome.failures:
             self._add_failure(failure)
+        if outcome.shard:
+            self._add_shard(outcome.shard)
         # Often at first, when people are watching; later seldom, to keep the files few.
         now = time.monotonic()
         interval = min(60, max(2, (now - self._started) / 20))
-        if len(self._rows) >= MAX_ROWS_PER_COMMIT or now - self._committed > interval:
+        waiting = len(self._rows) + sum(len(rows) for _, rows in self._shards)
+        if waiting >= MAX_ROWS_PER_COMMIT or now - self._committed > interval:
             self.commit()
 
+    def _add_shard(self, outcome: ShardOutcome) -> None:
+        task, finished, culprit, reason = outcome
+        old = self.root.manifest.shards.get(task.path) if task.recorded else None
+        if finished:
+            self._shards.append(finished)
+            self.made += max(0, finished[0].pictures - (old.pictures if old else 0))
+            self._failed_in_shards += len(finished[0].failures)
+            for row in finished[0].failures:
+                self._note_cause(row["path"], row["reason"])
+            return
+        self._failed_in_shards += task.source.pictures
+        self._note_cause(culprit, reason)
+        row = {"id": task.id, "path": culprit, "reason": reason, "content": task.source.file.uri}
+        self._failures.append(row | {"run": self.run, "time": datetime.now(UTC)})
+
+    def _note_cause(self, uri: str, reason: str) -> None:
+        self.causes[uri] = reason
+        if uri not in self._known_bad:
+            self._new_causes[uri] = reason
+
     def _add_failure(self, failure: Failure) -> None:
-        task, culprit, reason, lasting = failure
+        task, culprit, reason, _ = failure
         self.causes[culprit.uri] = reason
         row = {"path": culprit.uri, "reason": reason, "digest": culprit.digest}
         row_of_run = {**row, "run": self.run, "time": datetime.now(UTC)}
-        if task.drawn and lasting and culprit in task.inputs.styles:
+        if failure.calls_for_another_draw:
             if culprit.digest not in self.broken_styles:
                 self.broken_styles.add(culprit.digest)
                 self._failures.append(row_of_run)
             return
-        if culprit.uri not in self._known_bad:
-            self._new_causes[culprit.uri] = reason
+        self._note_cause(culprit.uri, reason)
         inputs = {"content": task.inputs.content.uri, "styles": [s.uri for s in task.inputs.styles]}
         self._failures += ({**row_of_run, **inputs, "id": output.id} for output in task.outputs)
         self.failed_ids.update(output.id for output in task.outputs)
@@ -85,6 +112,16 @@ class Committer:
         started = time.monotonic()
         self.root.manifest.revise({row["id"]: row for row in self._rows if row["id"] in self._lost})
         self.root.manifest.commit(self._rows)
+        self._commit_shards()
         self.root.record_failures(self._failures)
         self._rows, self._failures, self._committed = [], [], time.monotonic()
         self.stages["commit"] += self._committed - started
+
+    def _commit_shards(self) -> None:
+        manifest = self.root.manifest
+        known = ((manifest.shards.get(new.path), new) for new, _ in self._shards)
+        manifest.retire_shards(
+            [new.path for old, new in known if old and old._replace(run=new.run) != new]
+        )
+        manifest.commit_shards(self._shards)
+        self._shards = []

@@ -1,7 +1,6 @@
 """Executing a plan: find what is missing, render it, and commit the rows."""
 
 import contextlib
-import hashlib
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -21,9 +20,10 @@ from stylegrid.io.threads import in_threads
 from stylegrid.models import files
 from stylegrid.plan import roots
 from stylegrid.plan.diff import PlanDiff, diff_plan
-from stylegrid.plan.failures import obsolete
-from stylegrid.plan.plan import Plan
-from stylegrid.plan.tasks import Job
+from stylegrid.plan.failures import obsolete, of_lost_shards
+from stylegrid.plan.plan import Plan, SpecPlan
+from stylegrid.plan.shard_diff import ShardDiff, diff_shards
+from stylegrid.plan.tasks import Job, Outcome
 from stylegrid_manifests.log import Row
 from stylegrid_manifests.root import Root
 
@@ -63,11 +63,11 @@ class Result:
 def checked_diff(plan: Plan, replace: bool) -> PlanDiff:
     """Refuses all that a run would refuse before it writes. Changes nothing."""
     with refusing("output", plan.root.uri):
-        diff = diff_plan(plan)
-    if diff.missing:
+        diff = diff_shards(plan) if isinstance(plan, SpecPlan) and plan.sources else diff_plan(plan)
+    if diff.needs_workers:
         plan.refuse_harm()
     if (stale := [*diff.stale.values(), *diff.stale_copies]) and not replace:
-        kind = "pictures" if diff.stale else "copies"
+        kind = ("shards" if plan.sources else "pictures") if diff.stale else "copies"
         raise Refused(
             f"output: {len(stale):,} finished {kind}, such as {min(stale)}, "
             "were made from other inputs, settings or weights. "
@@ -87,14 +87,15 @@ def execute(
     replace: bool = False,
     progress: Progress = lambda settled, total: None,
     actor: type[Actor] = Actor,
+    diff: PlanDiff | None = None,
 ) -> Result:
     """`spec` is the resolved spec, which the root keeps."""
-    root, diff, job = plan.root, checked_diff(plan, replace), plan.job(replace)
+    root, diff, job = plan.root, diff or checked_diff(plan, replace), plan.job(replace)
     result = Result(root.uri, diff.planned, diff.done, passed_over=plan.passed_over)
-    model = whole_model(plan) if diff.missing else None
+    model = whole_model(plan) if diff.needs_workers else None
     with refusing("output", root.uri):
         resumed = any(
-            run["selection"] == plan.selection and run["planned"] <= diff.planned
+            records.covers(plan.selection, diff.planned, bool(plan.sources), run)
             for run in records.unfinished(root).values()
         )
         record = _begin(plan, diff, job, spec) if diff.has_work or resumed else None
@@ -109,6 +110,8 @@ def execute(
             _render(plan, diff, job, model, committer, progress, actor, isolate=resumed)
             result.made, result.failed = committer.made, committer.failed
             result.causes = committer.causes
+        if isinstance(diff, ShardDiff):
+            _count_shards(result, diff)
         result.copied, result.uncopied = len(plan.copies) - len(uncopied), len(uncopied)
         result.causes |= uncopied
         result.seconds = time.monotonic() - plan.started
@@ -119,10 +122,19 @@ def execute(
         problem = f"{error.filename or root.uri}: {error.strerror}" if error.errno else error
         raise Stopped(f"Storage failed. {problem}. Mend that and run again.") from None
     with contextlib.suppress(Refused, OSError):  # only tidying, which the next run can do
+        failed = committer.failed_ids if committer else ()
         root.prune_failures(
-            partial(obsolete, plan, job.run, committer.failed_ids if committer else ())
+            of_lost_shards if plan.sources else partial(obsolete, plan, job.run, failed)
         )
     return result
+
+
+def _count_shards(result: Result, diff: ShardDiff) -> None:
+    """Members that no run could use are not tried again, and still count as failed."""
+    failures = [row for shard in diff.settled for row in shard.failures]
+    result.failed += len(failures)
+    result.causes |= {row["path"]: row["reason"] for row in failures}
+    result.planned = result.already_done + result.made + result.failed
 
 
 def _begin(plan: Plan, diff: PlanDiff, job: Job, spec: dict[str, Any]) -> records.Record:
@@ -134,6 +146,7 @@ def _begin(plan: Plan, diff: PlanDiff, job: Job, spec: dict[str, Any]) -> record
         # A repair leaves no work of its own behind: what it misses, `verify` finds again.
         "selection": None if spec.get("kind") == "repair" else plan.selection,
         "planned": diff.planned,
+        "shards": bool(plan.sources),
         "model_digest": job.model_digest,
         "versions": records.versions(),
     }
@@ -149,12 +162,16 @@ def _delete_stale(root: Root, diff: PlanDiff) -> None:
 
     def delete(rows: Sequence[Row]) -> list[None]:
         for row in rows:
-            with contextlib.suppress(FileNotFoundError, IsADirectoryError):
-                if hashlib.sha256(root.read(row["path"])).hexdigest() == row["sha256"]:
-                    root.remove(row["path"])
+            if root.sha256(row["path"]) == row["sha256"]:
+                root.remove(row["path"])
         return []
 
-    if diff.stale:
+    if isinstance(diff, ShardDiff):
+        root.manifest.retire_shards([shard.path for shard in diff.unwanted])
+        for shard in diff.unwanted:
+            if root.sha256(shard.path) == shard.sha256:
+                root.remove(shard.path)
+    elif diff.stale:
         rows = root.manifest.with_ids(diff.stale, ["id", "path", "sha256"]).to_pylist()
         # Rows go first: a file without a row is harmless, and a row without a file misleads.
         root.manifest.retire(diff.stale)
@@ -182,11 +199,17 @@ def _render(
     actor: type[Actor],
     isolate: bool,
 ) -> None:
-    total = len(diff.missing)
+    total = max(1, diff.to_make)
     progress(0, total)
 
     def report() -> None:
         progress(min(total, committer.made + committer.failed + pool.unreported), total)
+
+    def settle(outcomes: Iterator[Outcome]) -> None:
+        for outcome in outcomes:
+            committer.add(outcome)
+            committer.stop_if_hopeless(total - committer.made - committer.failed)
+            report()
 
     wanted = plan.worker_config
     here = total <= SMALL_JOB and not (isolate or wanted.workers or cluster.is_given())
@@ -197,11 +220,10 @@ def _render(
             if here
             else stack.enter_context(_ray_pool(plan, job, model, actor))
         )
+        if isinstance(diff, ShardDiff):
+            settle(pool.run_shards(diff.tasks))
         while diff.missing:
-            for outcome in pool.run(diff.to_do(plan), len(diff.missing), diff.missing_tasks):
-                committer.add(outcome)
-                committer.stop_if_hopeless(total - committer.made - committer.failed)
-                report()
+            settle(pool.run(diff.to_do(plan), len(diff.missing), diff.missing_tasks))
             committer.commit()
             if committer.broken_styles <= diff.broken_styles:
                 return

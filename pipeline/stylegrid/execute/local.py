@@ -1,13 +1,13 @@
 """A small job's one worker, in the driver's own process. Starting Ray would take longer."""
 
 import os
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from stylegrid.config.stylize import WorkerConfig
+from stylegrid.execute.actor import timed
 from stylegrid.execute.chunks import LAST_CHUNK_COST, chunks_of
 from stylegrid.models.files import Model
-from stylegrid.plan.tasks import Job, Outcome, Task
+from stylegrid.plan.tasks import Job, Outcome, ShardTask, Task
 
 
 class LocalPool:
@@ -28,9 +28,13 @@ class LocalPool:
         return self.worker.saved + self.worker.share - self._reported
 
     def run(self, tasks: Iterator[Task], pictures: int, task_count: int) -> Iterator[Outcome]:
-        for chunk in chunks_of(tasks, lambda: LAST_CHUNK_COST):
-            started = time.monotonic()
-            outcome = self.worker.render(chunk.tasks)
-            outcome.seconds = time.monotonic() - started
+        return self._outcomes(chunk.tasks for chunk in chunks_of(tasks, lambda: LAST_CHUNK_COST))
+
+    def run_shards(self, tasks: Sequence[ShardTask]) -> Iterator[Outcome]:
+        return self._outcomes(tasks)
+
+    def _outcomes(self, works: Iterable[Sequence[Task] | ShardTask]) -> Iterator[Outcome]:
+        for work in works:
+            outcome = timed(self.worker, work)
             self._reported = self.worker.saved
             yield outcome

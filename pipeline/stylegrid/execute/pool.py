@@ -3,7 +3,7 @@
 import logging
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,10 +14,17 @@ from stylegrid import cluster
 from stylegrid.config.stylize import WorkerConfig
 from stylegrid.errors import Refused, Stopped
 from stylegrid.execute.actor import Actor, Heartbeat
-from stylegrid.execute.chunks import ENCODE_COST, Chunk, ChunkSizer, Quarantine, chunks_of
+from stylegrid.execute.chunks import (
+    ENCODE_COST,
+    MAX_SHARD_CRASHES,
+    Chunk,
+    ChunkSizer,
+    Quarantine,
+    chunks_of,
+)
 from stylegrid.execute.resources import Resources, fit_resources
 from stylegrid.models.files import Model
-from stylegrid.plan.tasks import Job, Outcome, Task
+from stylegrid.plan.tasks import Job, Outcome, ShardOutcome, ShardTask, Task
 
 CHUNKS_IN_FLIGHT = 2
 MAX_FAILED_STARTS = 5
@@ -85,9 +92,17 @@ class Pool:
         """Outcomes as they come, and an empty one at least every second."""
         self._most = max(task_count, pictures // ENCODE_COST)
         self._sizer = ChunkSizer(pictures, task_count)
+        return self._supply(chunks_of(tasks, lambda: self._sizer.budget(self._resources.workers)))
+
+    def run_shards(self, tasks: Sequence[ShardTask]) -> Iterator[Outcome]:
+        """With fewer shards than cores, each worker gets more of the cores."""
+        self._most = len(tasks)
+        self._sizer = ChunkSizer(sum(task.source.pictures for task in tasks), len(tasks))
+        return self._supply(Chunk([], shard=task) for task in tasks)
+
+    def _supply(self, chunks: Iterator[Chunk]) -> Iterator[Outcome]:
         self._next_round = 0
         self._do_round()
-        chunks = chunks_of(tasks, lambda: self._sizer.budget(self._resources.workers))
         upcoming = next(chunks, None)
         while upcoming or self.quarantine.waiting or any(state.chunks for state in self.actors):
             for state in sorted(self.actors, key=lambda state: len(state.chunks)):
@@ -121,12 +136,15 @@ class Pool:
 
     def _give(self, state: ActorState, chunk: Chunk) -> Outcome:
         chunk, failures = self.quarantine.screen(chunk)
-        if chunk.tasks:
+        if chunk.shard and chunk.shard.crashes > MAX_SHARD_CRASHES:
+            source, reason = chunk.shard.source.file.uri, "it crashed its worker every time"
+            return Outcome(shard=ShardOutcome(chunk.shard, None, source, reason))
+        if chunk.tasks or chunk.shard:
             if chunk.untried_styles:
                 point = chunk.tasks[0].outputs[0].point
                 call = state.actor.try_style.remote(chunk.untried_styles[0], point)
             else:
-                call = state.actor.render.remote(chunk.tasks)
+                call = state.actor.render.remote(chunk.shard or chunk.tasks)
             state.chunks[call], self._owners[call] = chunk, state
         return Outcome(failures=failures)
 
@@ -156,9 +174,9 @@ class Pool:
         elif (chunk := state.chunks.pop(call)).untried_styles:
             self.quarantine.style_passed(chunk)
         else:
-            self._sizer.returned(len(result.rows), result.seconds)
+            self._sizer.returned(result.made, result.seconds)
             state.silence = 0
-            state.reported += len(result.rows)
+            state.reported += result.made
             return result
         return Outcome()
 

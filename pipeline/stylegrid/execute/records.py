@@ -24,11 +24,13 @@ def unfinished(root: Root) -> dict[str, Record]:
     waiting: dict[str, Record] = {}
     for run, record in root.runs().items():
         if "result" in record:
-            waiting = {name: early for name, early in waiting.items() if not _covers(record, early)}
+            later = (record["selection"], record["planned"], record.get("shards", False))
+            waiting = {name: early for name, early in waiting.items() if not covers(*later, early)}
         elif record.get("selection"):
             waiting[run] = record
     return waiting
 
 
-def _covers(later: Record, earlier: Record) -> bool:
-    return later["selection"] == earlier["selection"] and later["planned"] >= earlier["planned"]
+def covers(selection: str | None, planned: int, shards: bool, earlier: Record) -> bool:
+    """The pictures in shards are only estimated, so their count says nothing."""
+    return selection == earlier["selection"] and (shards or planned >= earlier["planned"])

@@ -1,26 +1,27 @@
 """A root's files held against its manifest."""
 
-import hashlib
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from stylegrid.execute.copies import copy_files
 from stylegrid.execute.driver import Progress, execute
 from stylegrid.io.threads import in_threads
 from stylegrid.plan.diff import outdated, paths_by_id
 from stylegrid.plan.inputs import INPUT_COLUMNS, Inputs, flattened, md5
-from stylegrid.plan.replay import plans_to_restore
+from stylegrid.plan.replay import plans_to_restore, shards_to_restore
 from stylegrid.plan.tasks import Input
 from stylegrid_manifests import storage
 from stylegrid_manifests.root import Root, unique_name
+from stylegrid_manifests.schema import ShardRecord, shards_in
 
 
 @dataclass(frozen=True)
 class Findings:
-    """Paths by id. A copied file's path is also its id."""
+    """Paths by id. A copied file's path is also its id, and a shard stands for its pictures."""
 
     pictures: int
     missing: dict[str, str]
@@ -34,35 +35,59 @@ class Findings:
 
 
 def verify(root: Root) -> Findings:
-    rows = root.manifest.read(["id", "path", "sha256", *INPUT_COLUMNS, *INPUT_COLUMNS.values()])
-    files, pictures, copies = set(root.paths("images")), paths_by_id(rows), root.copies()
-    paths = pictures | {path: path for path in copies}
+    """Reads the manifest a file at a time. Of pictures in shards it keeps only the shards."""
+    root.manifest.catch_up()
+    shards, copies, inputs = root.manifest.shards.values(), root.copies(), Inputs(root)
+    paths = {shard.id: shard.path for shard in shards} | {path: path for path in copies}
+    sums = {shard.id: shard.sha256 for shard in shards}
+    pictures, old, now = 0, dict[str, str](), dict[str, str]()
+    for rows in root.manifest.tables(
+        ["id", "path", "sha256", *INPUT_COLUMNS, *INPUT_COLUMNS.values()]
+    ):
+        pictures, held = pictures + len(rows), shards_in(rows.schema)
+        if not held:
+            paths |= paths_by_id(rows)
+            sums |= zip(rows["id"].to_pylist(), rows["sha256"].to_pylist(), strict=True)
+        changed = paths_by_id(_outdated_rows(rows, held, inputs, now))
+        for shard in held:
+            if any(path.startswith(f"{shard.path}/") for path in changed.values()):
+                old[shard.id] = shard.path
+        old |= {} if held else changed
+    files = set(root.paths("images"))
 
-    def altered(digests: Mapping[str, str], digest: Callable[[bytes], str]) -> list[str]:
+    def altered(digests: Mapping[str, str], digest: Callable[[str], str]) -> list[str]:
         present = [id_ for id_ in digests if paths[id_] in files]
-        return in_threads(
-            lambda ids: [i for i in ids if digest(_read(root, paths[i])) != digests[i]], present
-        )
+        return in_threads(lambda ids: [i for i in ids if digest(paths[i]) != digests[i]], present)
 
-    sums = dict(zip(pictures, rows["sha256"].to_pylist(), strict=True))
-    changed = altered(sums, lambda data: hashlib.sha256(data).hexdigest())
-    changed += altered({path: row["digest"] for path, row in copies.items()}, md5)
-    sources = [
-        *flattened(rows, INPUT_COLUMNS).unique().to_pylist(),
-        *(r["source"] for r in copies.values()),
-    ]
-    now = Inputs(root).digests_of("input", sources)
-    old_copies = {
-        p: p for p, r in copies.items() if now.get(r["source"], r["digest"]) != r["digest"]
-    }
-    old = outdated(rows, pa.array(now.keys(), pa.string()), pa.array(now.values(), pa.string()))
+    changed_ids = altered(sums, root.sha256)
+    changed_ids += altered(
+        {path: row["digest"] for path, row in copies.items()}, lambda path: md5(_read(root, path))
+    )
+    now = inputs.digests_of("input", (row["source"] for row in copies.values()))
+    old |= {p: p for p, r in copies.items() if now.get(r["source"], r["digest"]) != r["digest"]}
     return Findings(
-        len(pictures),
+        pictures,
         {id_: path for id_, path in paths.items() if path not in files},
-        {id_: paths[id_] for id_ in changed},
-        paths_by_id(rows.take(old)) | old_copies,
+        {id_: paths[id_] for id_ in changed_ids},
+        old,
         _strays(root, files, set(paths.values())),
     )
+
+
+def _outdated_rows(
+    rows: pa.Table, shards: Sequence[ShardRecord], inputs: Inputs, known: dict[str, str]
+) -> pa.Table:
+    """`known` keeps the digests of styles and masks from one call to the next."""
+    contents = rows["content"].combine_chunks()
+    for shard in shards:
+        if storage.find(shard.source) == (shard.source, shard.source_size, shard.source_stamp):
+            contents = contents.filter(pc.invert(pc.starts_with(contents, f"{shard.source}/")))
+    others = flattened(rows, INPUT_COLUMNS.keys() - {"content"}).unique().to_pylist()
+    known |= inputs.digests_of("input", (uri for uri in others if uri not in known))
+    now = {uri: known[uri] for uri in others if uri in known}
+    now |= inputs.digests_of("input", contents.unique().to_pylist())
+    columns = (pa.array(values, pa.string()) for values in (now.keys(), now.values()))
+    return rows.take(outdated(rows, *columns))
 
 
 def _read(root: Root, path: str) -> bytes:
@@ -95,5 +120,11 @@ def repair(root: Root, findings: Findings, progress: Progress) -> None:
     copy_files(
         root, {path: Input(row["source"], "", row["digest"]) for path, row in copies.items()}
     )
-    for plan in plans_to_restore(root, damaged - findings.outdated.keys()):
-        execute(plan, {"kind": "repair"}, progress=progress)
+    wanted = damaged - findings.outdated.keys()
+    root.manifest.catch_up()
+    shards = [shard for shard in root.manifest.shards.values() if shard.id in wanted]
+    for shard_plan, diff in shards_to_restore(root, shards):
+        execute(shard_plan, {"kind": "repair"}, progress=progress, diff=diff)
+    if wanted := wanted - {shard.id for shard in shards}:
+        for plan in plans_to_restore(root, wanted):
+            execute(plan, {"kind": "repair"}, progress=progress)

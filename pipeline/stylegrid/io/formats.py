@@ -31,3 +31,7 @@ def suffix(name: str) -> str:
 
 def is_image_name(name: str) -> bool:
     return (ending := suffix(name)) in FORMAT_OF_SUFFIX or ending in UNREADABLE_SUFFIXES
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir")

@@ -9,6 +9,9 @@ from stylegrid.errors import Refused
 from stylegrid_manifests import storage
 from stylegrid_manifests.errors import Incompatible
 
+# These can create a file only if it is absent, which a manifest depends on.
+OUTPUT_SCHEMES = ("s3", "gs", "gcs", "az", "abfs")
+
 
 def locate(text: str, folder: str) -> str:
     """An absolute path or a URI. Relative paths start at `folder`."""
@@ -44,8 +47,8 @@ def _require_store(scheme: str) -> None:
 
 
 def writable(uri: str) -> str:
-    if storage.is_remote(uri) and not uri.startswith("s3://"):
-        raise ValueError("outputs go to a folder or an s3:// URI")
+    if storage.is_remote(uri) and uri.partition("://")[0] not in OUTPUT_SCHEMES:
+        raise ValueError("outputs go to a folder, or to an s3://, gs:// or az:// URI")
     return uri
 
 

@@ -3,23 +3,25 @@
 A member's URI is its archive's, then a slash, then its name within the archive.
 """
 
+import contextlib
 import errno
 import os
 import re
 import tarfile
-import threading
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Protocol
 
+import pyarrow as pa
+
 from stylegrid.errors import BadInput
+from stylegrid.io.parquet import ParquetReader
+from stylegrid.io.samples import MAX_MEMBER_BYTES
+from stylegrid.io.tars import TarReader
 from stylegrid_manifests import storage
 from stylegrid_manifests.storage import File
-
-# A member past this is no image within our limits, and more likely a decompression bomb.
-MAX_MEMBER_BYTES = 2**31
 
 
 class Reader(Protocol):
@@ -42,37 +44,42 @@ class ZipReader:
         return self._archive.read(name)
 
 
-class TarReader:
-    def __init__(self, uri: str) -> None:
-        archive = tarfile.TarFile(fileobj=storage.open_seekable(uri))
-        self._files = {i.name.removeprefix("./"): i for i in archive if i.isfile() or i.islnk()}
-        self._archive, self._lock = archive, threading.Lock()
-
-    def members(self) -> dict[str, int]:
-        return {name: member.size for name, member in self._files.items()}
-
-    def read(self, name: str) -> bytes:
-        with self._lock:  # all members share the archive's position
-            member = self._archive.extractfile(self._files[name])
-            return member.read() if member else b""
-
-
-READERS: dict[str, Callable[[str], Reader]] = {"zip": ZipReader, "tar": TarReader}
+READERS: dict[str, Callable[[str], Reader]] = {
+    "zip": ZipReader,
+    "tar": TarReader,
+    "parquet": ParquetReader,
+}
 _ARCHIVE_END = re.compile(rf"\.({'|'.join(READERS)})(?=/)", re.IGNORECASE)
-_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, RuntimeError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    zlib.error,
+    EOFError,
+    RuntimeError,
+    pa.ArrowInvalid,
+)
 
 
 def is_archive(uri: str) -> bool:
     return uri.rpartition(".")[2].lower() in READERS
 
 
+@contextlib.contextmanager
+def whole(uri: str) -> Iterator[None]:
+    try:
+        yield
+    except (*_DAMAGE, OSError) as error:
+        # Arrow reports a damaged page as a bare OSError.
+        if isinstance(error, OSError) and (error.errno or type(error) is not OSError):
+            raise
+        raise BadInput(uri, "the archive is not whole; download it again") from None
+
+
 @lru_cache(64)
 def _opened(archive: File, process: int) -> tuple[Reader, dict[str, int]]:
     """Keyed by process, because a forked one would share the position in the file."""
-    try:
+    with whole(archive.uri):
         reader = READERS[archive.uri.rpartition(".")[2].lower()](archive.uri)
-    except _DAMAGE:
-        raise BadInput(archive.uri, "the archive is not whole; download it again") from None
     return reader, reader.members()
 
 

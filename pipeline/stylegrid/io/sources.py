@@ -6,12 +6,13 @@ from functools import cache
 from typing import NamedTuple
 
 import pathspec
+from braceexpand import braceexpand
 from fsspec.utils import glob_translate
 from pathspec.patterns.gitignore import GitIgnorePatternError
 
 from stylegrid.errors import BadInput, Refused
-from stylegrid.io import readers
-from stylegrid.io.formats import is_image_name
+from stylegrid.io import readers, shards
+from stylegrid.io.formats import is_hidden, is_image_name, suffix
 from stylegrid.io.locations import refusing
 from stylegrid_manifests import storage
 from stylegrid_manifests.storage import File
@@ -25,10 +26,7 @@ class Listing(NamedTuple):
     folder: str  # that the files' names are relative to
     images: list[File]
     others: list[File]
-
-
-def is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
+    shards: list[File]  # that were left unopened
 
 
 def checked_pattern(pattern: str) -> str:
@@ -59,14 +57,19 @@ def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
     return lambda path: matches(path) or is_in_a_match(path.rpartition("/")[0])
 
 
-def expand(place: str, source: str, archives_in_folders: bool = False) -> Listing:
-    """A real file or folder wins over reading its name as a pattern, so `a[1].png` is itself."""
+def expand(
+    place: str, source: str, archives_in_folders: bool = False, open_shards: bool = True
+) -> Listing:
+    """A real file or folder wins over reading its name as a pattern, so `a[1].png` is itself.
+
+    A folder's archives are opened if it holds no image of its own, or if the caller asks.
+    """
     with refusing(place, source):
         try:
-            listing = _listing(source, archives_in_folders)
+            listing = _listing(source, archives_in_folders, open_shards)
         except (BadInput, ValueError, re.error) as error:
             raise Refused(f"{place}: {error}.") from None
-    if not listing.images:
+    if not (listing.images or listing.shards):
         raise Refused(
             f"{place}: {source} matches no image. Mend the path; "
             "a relative one starts at the spec's folder."
@@ -74,25 +77,50 @@ def expand(place: str, source: str, archives_in_folders: bool = False) -> Listin
     return listing
 
 
-def _listing(source: str, archives_in_folders: bool) -> Listing:
+def _listing(source: str, open_archives: bool, open_shards: bool) -> Listing:
     if named := readers.find(source):
-        if source.lower().endswith((".parquet", ".gz", ".tgz")):
+        if source.lower().endswith((".gz", ".tgz")):
             raise ValueError(f"{source} cannot be read in place. Use a zip or a plain tar file")
+        folder, files = source.rpartition("/")[0], [named]
         if not readers.is_archive(source):
-            return Listing(source.rpartition("/")[0], [named], [])
-        folder, files, open_archives = source, [named], True
+            return Listing(folder, files, [], [])
+        folder = source if open_shards or not shards.is_shard(source) else folder
     elif files := list(storage.walk(source, is_hidden)):
-        folder, open_archives = source, archives_in_folders
+        folder = source
     else:
-        folder, files = _matching(source)
-        open_archives = archives_in_folders or readers.is_archive(source)
-    listing = Listing(folder, [], [])
-    for found in files:
-        opened = open_archives and readers.is_archive(found.uri)
-        for file in readers.members(found) if opened else [found]:
-            if not (opened and is_skipped(file.uri[len(found.uri) + 1 :], is_hidden)):
-                (listing.images if is_image_name(file.uri) else listing.others).append(file)
+        folder, files = _in_braces(source) if "{" in source else _matching(source)
+    open_archives |= not any(is_image_name(file.uri) for file in files)
+    listing, tars = Listing(folder, [], [], []), {x.uri for x in files if suffix(x.uri) == "tar"}
+    for file in files:
+        # img2dataset puts a table of notes beside each tar.
+        if not (open_archives and readers.is_archive(file.uri)) or f"{file.uri[:-8]}.tar" in tars:
+            (listing.images if is_image_name(file.uri) else listing.others).append(file)
+        elif shards.is_shard(file.uri) and not open_shards:
+            listing.shards.append(file)
+        else:
+            for member in readers.members(file):
+                if not is_skipped(member.uri[len(file.uri) + 1 :], is_hidden):
+                    is_image = shards.is_parquet(file.uri) or is_image_name(member.uri)
+                    (listing.images if is_image else listing.others).append(member)
     return listing
+
+
+def _in_braces(source: str) -> tuple[str, list[File]]:
+    """The files of `train-{000..099}.tar`. Each must be there."""
+    # The spec's own folder may hold braces.
+    braces = re.search(r"\{[^{}/]*(\.\.|,)[^{}/]*\}", source)
+    if not braces or re.search(r"[*?]", source):
+        return _matching(source)
+    # braceexpand makes the whole of a range before it gives the first name.
+    if re.search(r"\{-?(\d+\.\.-?)?0*[1-9]\d{6}", source):
+        raise ValueError("a range in braces is over the limit of 999,999")
+    folder = source[: source.rfind("/", 0, braces.start())]
+    present, files = {file.uri: file for file in storage.walk(folder)}, []
+    for name in braceexpand(source[len(folder) :], escape=False):
+        if folder + name not in present:
+            raise ValueError(f"{folder}{name} is not there. Mend the range, or fetch that file")
+        files.append(present[folder + name])
+    return folder, list(dict.fromkeys(files))
 
 
 def _matching(source: str) -> tuple[str, list[File]]:

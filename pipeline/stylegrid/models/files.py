@@ -18,7 +18,7 @@ from stylegrid_manifests import storage
 
 Arrays = dict[str, np.ndarray]
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 WEIGHTS = Path(__file__).parent / "weights"
 NARROW_VGG = str(WEIGHTS / "narrow-vgg.safetensors")
 
@@ -36,7 +36,9 @@ class Card(BaseModel, frozen=True):
     preprocessing: Literal["imagenet"] = "imagenet"
     recipe: dict[str, Any] = {}
 
-    width: int = 0  # of a model with its own encoder
+    # Of a model with its own encoder.
+    width: int = 0
+    collage: bool = False  # whether it paints abstraction with the style's patches
 
     # Of a model on a VGG.
     encoder_digest: str = ""

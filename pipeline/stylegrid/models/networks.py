@@ -23,8 +23,9 @@ class StyleModel(nn.Module):
         self.encoder: standalone.Encoder | None = None
         self.student: Vgg | None = None
         if card.standalone:
-            self.encoder = standalone.Encoder(card.width, card.channels)
-            self.decoder = standalone.Decoder(card.width, card.channels)
+            last_size, trunk = (1, card.width // 2) if card.collage else (3, card.width * 2 // 3)
+            self.encoder = standalone.Encoder(card.width, card.channels, last_size)
+            self.decoder = standalone.Decoder(card.width, card.channels, trunk, card.collage)
         else:
             self.decoder = VggDecoder(card.channels, card.stages, card.skips)
         if card.student:

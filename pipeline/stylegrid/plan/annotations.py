@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -22,7 +22,9 @@ MAX_LABELS, LEAST_FLAT_SHARE = 256, 0.85
 SIZE_FREE_SUFFIXES = {"", "cls", "csv", "md", "tsv", "txt"}
 
 
-def refuse_label_maps(contents: Sequence[Input]) -> None:
+def refuse_label_maps(
+    contents: Sequence[Input], read: Callable[[str], bytes] = readers.read
+) -> None:
     """Label maps have a few flat colours. So do logos, so a name, a mode or a twin must agree."""
     kinds = defaultdict(list)
     for file in contents:
@@ -36,7 +38,7 @@ def refuse_label_maps(contents: Sequence[Input]) -> None:
     sample = [file for kind in hinted_first for file in kinds[kind][:each]]
 
     def label_maps(files: Sequence[Input]) -> list[Input]:
-        return [file for file in files if _is_label_map(file, stems[_stem(file.name)] > 1)]
+        return [file for file in files if _is_label_map(file, stems[_stem(file.name)] > 1, read)]
 
     if found := in_threads(label_maps, sample):
         example = min(file.name for file in found)
@@ -58,9 +60,9 @@ def _kind(name: str) -> str:
     return f"{folder}/{ending}"
 
 
-def _is_label_map(file: Input, has_twin: bool) -> bool:
+def _is_label_map(file: Input, has_twin: bool, read: Callable[[str], bytes]) -> bool:
     with suppress(Exception):  # a file that cannot be read fails later, by name
-        image = decoding.opened(readers.read(file.uri))
+        image = decoding.opened(read(file.uri))
         hinted = bool(HINT.search("/".join(file.uri.split("/")[-2 - file.name.count("/") :])))
         if not (hinted or has_twin or image.mode[0] in "PLI1"):
             return False
@@ -77,15 +79,19 @@ def _is_label_map(file: Input, has_twin: bool) -> bool:
     return False
 
 
-def refuse_resizing(spec: Spec, copied: Sequence[Input], contents: Sequence[Input]) -> None:
+def refuse_resizing(spec: Spec, copied: Sequence[str], contents: Sequence[Input]) -> None:
     if not (spec.size and copied):
         return
     # A text file with an image's own name holds its boxes as shares, which only a crop spoils.
     boxed = {_stem(file.name) for file in contents} if spec.crop else set()
-    for file in copied:
-        kind = suffix(file.name)
-        if kind not in SIZE_FREE_SUFFIXES or (kind == "txt" and _stem(file.name) in boxed):
-            raise Refused(
-                f"copy: {file.name} would no longer fit its images once they are resized or "
-                "cropped. Remove size and crop."
-            )
+    for name in copied:
+        kind = suffix(name)
+        if kind not in SIZE_FREE_SUFFIXES or (kind == "txt" and _stem(name) in boxed):
+            raise misfit("copy", name)
+
+
+def misfit(place: str, name: str) -> Refused:
+    return Refused(
+        f"{place}: {name} would no longer fit its images once they are resized or cropped. "
+        "Remove size and crop."
+    )

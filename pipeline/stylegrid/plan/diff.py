@@ -33,11 +33,19 @@ class PlanDiff:
 
     @property
     def planned(self) -> int:
-        return self.done + len(self.missing)
+        return self.done + self.to_make
+
+    @property
+    def to_make(self) -> int:
+        return len(self.missing)
+
+    @property
+    def needs_workers(self) -> bool:
+        return bool(self.missing)
 
     @property
     def has_work(self) -> bool:
-        return bool(self.missing or self.stale or self.stale_copies or self.revised)
+        return bool(self.needs_workers or self.stale or self.stale_copies or self.revised)
 
     def to_do(self, plan: Plan) -> Iterator[Task]:
         """Each missing picture once, even if the plan names it twice."""
@@ -49,7 +57,7 @@ class PlanDiff:
 
 
 def diff_plan(plan: Plan) -> PlanDiff:
-    diff = PlanDiff(plan.root.broken_styles())
+    diff = PlanDiff(plan.root.broken_styles(), stale_copies=stale_copies(plan))
     described = [*LOCATION_COLUMNS, *(column.name for column in plan.extra_columns)]
     recorded, lost = _recorded(plan.root, described)
     release_arrow_memory()
@@ -74,11 +82,15 @@ def diff_plan(plan: Plan) -> PlanDiff:
     diff.done, diff.lost = len(recorded) - len(unmet), lost & diff.missing
     if unplanned := unmet | (lost - diff.missing):
         diff.stale = _stale(plan, unplanned, claims)
-    if plan.copies and (folders := tuple(f"{folder}/" for folder in plan.whole_folders)):
-        recorded_copies = plan.root.copies().items()
-        left = (path for path, row in recorded_copies if row["source"].startswith(folders))
-        diff.stale_copies = [path for path in left if path not in plan.copies]
     return diff
+
+
+def stale_copies(plan: Plan) -> list[str]:
+    """The paths of those whose source has left a folder that the plan takes whole."""
+    folders = tuple(f"{folder}/" for folder in plan.whole_folders)
+    recorded = plan.root.copies().items() if plan.copies and folders else ()
+    left = (path for path, row in recorded if row["source"].startswith(folders))
+    return [path for path in left if path not in plan.copies]
 
 
 def _fingerprint(values: Iterable[object]) -> int:
@@ -90,7 +102,7 @@ def _recorded(root: Root, described: list[str]) -> tuple[dict[str, int | None], 
     # Rows first, files second: a row then never looks lost because another driver just wrote it.
     fingerprints: dict[str, int | None] = {}
     places = []
-    for table in root.manifest.tables(["id", "path", *described]):
+    for table in root.manifest.tables(["id", "path", *described], of_shards=False):
         absent = [None] * len(table)
         columns = (table[n].to_pylist() if n in table.column_names else absent for n in described)
         rows = map(_fingerprint, zip(*columns, strict=True))

@@ -4,7 +4,9 @@ from collections.abc import Collection
 
 import pyarrow as pa
 
+from stylegrid.io import shards
 from stylegrid.plan.plan import Plan
+from stylegrid_manifests import storage
 from stylegrid_manifests.log import Row
 
 
@@ -35,6 +37,14 @@ def obsolete(plan: Plan, run: str, failed: Collection[str], failures: pa.Table) 
         or (row["run"] < run and _pair(row) in retried)
         or (row["run"] == run and row["id"] is not None and row["id"] not in failed)
         for row in rows
+    ]
+
+
+def of_lost_shards(failures: pa.Table) -> list[bool]:
+    """Whether each is the failure of an input shard that has since been removed."""
+    return [
+        bool(uri) and shards.is_shard(uri) and not storage.find(uri)
+        for uri in failures["content"].to_pylist()
     ]
 
 

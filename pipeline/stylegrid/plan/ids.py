@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
 
 from stylegrid.config.axes import NEUTRAL, Point
 from stylegrid.config.bands import Span
@@ -31,7 +31,17 @@ class Naming:
             *(self.format, None if self.format == "png" else config.jpeg_quality),
         ]
         self._settings = hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:32]
-        self._point_key = lru_cache(2**17)(self._describe)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_point_key"}
+
+    @cached_property
+    def _point_key(self) -> Callable[[Point], str]:
+        return lru_cache(2**17)(self._describe)
+
+    def key(self, point: Point) -> str:
+        """Equal for the same settings and point, which may still be a range to draw from."""
+        return f"{self._settings} {point if point.is_drawn else self._point_key(point)}"
 
     def _describe(self, point: Point) -> str:
         """Leaves out bands at full strength, so a grid that gains an axis keeps its ids."""

@@ -39,9 +39,11 @@ class Inputs:
         self._learnt: list[pa.Table] = []
         self.largest: list[File] = []
 
-    def listings(self, place: str, locations: Sequence[str]) -> Iterable[sources.Listing]:
+    def listings(
+        self, place: str, locations: Sequence[str], open_shards: bool = True
+    ) -> Iterable[sources.Listing]:
         for source in sorted(set(locations)):
-            listing = sources.expand(place, source)
+            listing = sources.expand(place, source, open_shards=open_shards)
             self._refuse_nesting(place, source, listing.folder)
             yield listing
 
@@ -78,6 +80,8 @@ class Inputs:
         output, base = (_real(uri) + "/" for uri in (self.root.uri, folder))
         pattern = source[len(folder) + 1 :] or "**"
         depth = output[len(base) :].count("/")
+        if source.endswith(("}.tar", "}.parquet")) or storage.find(source):
+            return
         if output.startswith(base) and ("**" in pattern or pattern.count("/") > depth):
             raise Refused(
                 f"output: {self.root.uri} lies inside the {place} {source}, so a second run "
@@ -193,11 +197,8 @@ def _md5(uri: str) -> str:
     try:
         if readers.name_in_archive(uri):
             return md5(readers.read(uri))
-        total = hashlib.md5(usedforsecurity=False)
         with storage.open_seekable(uri) as file:
-            while block := file.read(2**20):
-                total.update(block)
-        return total.hexdigest()
+            return storage.digest(file, "md5")
     except storage.Unavailable:
         raise
     except (OSError, BadInput):

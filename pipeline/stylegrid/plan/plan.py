@@ -1,14 +1,13 @@
 """From a spec to its tasks, lazily, in an order that lets workers reuse what they encode."""
 
+import dataclasses
 import hashlib
 import itertools
-import os
 import posixpath
 import time
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -21,12 +20,14 @@ from stylegrid.io import sources
 from stylegrid.io.formats import suffix
 from stylegrid.io.images import Resize
 from stylegrid.models.files import ModelFile
-from stylegrid.plan import annotations, draws, roots
+from stylegrid.plan import annotations, roots, shard_sources
 from stylegrid.plan.ids import Naming
 from stylegrid.plan.inputs import Inputs, pixels_of
+from stylegrid.plan.pairing import Pairing
 from stylegrid.plan.pairs import listed_pairs, written_pairs
-from stylegrid.plan.tasks import STYLES_PER_BLOCK, Input, InputSet, Job, Task
+from stylegrid.plan.tasks import STYLES_PER_BLOCK, Input, InputSet, Job, ShardSource, Task
 from stylegrid_manifests.root import Root, unique_name
+from stylegrid_manifests.storage import File
 
 
 class Plan:
@@ -43,6 +44,7 @@ class Plan:
         self.fixed: list[Task] = []
         self.extra_columns: list[pa.Field] = []
         self.whole_folders: set[str] = set()  # of contents, with no pattern or filter
+        self.sources: list[ShardSource] = []  # if it writes shards, which workers plan in detail
         self.copies: dict[str, Input] = {}  # by their path in the root
         self.passed_over: Counter[str] = Counter()  # files that are no images, by suffix
 
@@ -89,22 +91,31 @@ class SpecPlan(Plan):
             for listing in self.inputs.listings("style", spec.style)
         )
         self.styles, self.inputs.largest = _by_name(styles), []
-        self.contents = _by_name(map(self._select, self.inputs.listings("content", spec.content)))
-        if spec.content and not self.contents:
+        self._shards: list[tuple[str, File]] = []  # with their names
+        listings = self.inputs.listings("content", spec.content, not self.naming.mirror)
+        self.contents = _by_name(map(self._select, listings))
+        if spec.content and not (self.contents or self._shards):
             raise Refused("content: include, exclude and copy leave no image. Loosen them.")
-        annotations.refuse_resizing(spec, self._copied, self.contents)
+        annotations.refuse_resizing(spec, [file.name for file in self._copied], self.contents)
         if not (spec.include or spec.exclude or spec.limit):
             self.whole_folders = set(spec.content)
-        del self.contents[spec.limit or len(self.contents) :]
-        # Shuffled, so that one bad folder does not look like a run in which everything fails.
-        self.contents.sort(key=lambda file: zlib.crc32(file.name.encode()))
         if (spec.styles_per_image or 0) > len(self.styles):
             raise Refused(f"styles_per_image: there are only {len(self.styles)} styles. Lower it.")
-        points = sum(grid.size for grid in spec.grid)
-        require_within_limit(
-            len(self.contents) * (spec.styles_per_image or len(self.styles)) * points
-        )
+        each = (spec.styles_per_image or len(self.styles)) * sum(grid.size for grid in spec.grid)
+        if self._shards:
+            self.sources = shard_sources.mirrored(spec, self._shards, self.contents)
+        elif spec.shard_size:
+            self.sources, self._copied = shard_sources.packed(spec, self.contents, self._copied)
+        else:
+            del self.contents[spec.limit or len(self.contents) :]
+        # Shuffled, so that one bad folder does not look like a run in which everything fails.
+        self.contents.sort(key=lambda file: zlib.crc32(file.name.encode()))
+        if self.sources:
+            shard_sources.require_within_limit(self.sources, each)
+        else:
+            require_within_limit(len(self.contents) * each)
         self.sweep = Sweep.of(spec.grid, self.bands, 1, spec.default_axes)
+        self.pairing = Pairing(spec, self.naming, self.styles, self.sweep)
         if isinstance(spec.pairs, str):
             self._pairs, self.extra_columns = listed_pairs(spec, spec.pairs, self.inputs)
         else:
@@ -118,14 +129,7 @@ class SpecPlan(Plan):
         """Each tree of the mirror gets its own copy, so that each is a whole data set."""
         if not copied:
             return {}
-        if count := self.spec.styles_per_image:
-            tops = [str(n + 1) if count > 1 else "" for n in range(count)]
-        else:
-            tops = [self._tree_of(style) for style in self.styles]
-        trees, places = (
-            {tree for top in tops for tree in self._trees(top, self.sweep)},
-            dict[str, Input](),
-        )
+        trees, places = {tree.folder for tree in self.pairing.trees()}, dict[str, Input]()
         for file, tree in itertools.product(copied, trees):
             if (
                 other := places.setdefault(path := f"images/{tree}{file.name}", file)
@@ -133,33 +137,35 @@ class SpecPlan(Plan):
                 raise Refused(f"copy: {other.uri} and {file.uri} would both be saved as {path}.")
         return places
 
-    def _tree_of(self, style: Input) -> str:
-        return os.path.splitext(style.name)[0] if len(self.styles) > 1 else ""
-
-    def _trees(self, top: str, sweep: Sweep) -> list[str]:
-        """Each point's folder in a mirror."""
-        if not (self.naming.mirror and (top or len(sweep.points) > 1)):
-            return [""] * len(sweep.points)
-        return [",".join(filter(None, (top, label))) + "/" for label in sweep.labels]
+    def job(self, replace: bool = False) -> Job:
+        return dataclasses.replace(
+            super().job(replace), pairing=self.pairing if self.sources else None
+        )
 
     def _select(self, listing: sources.Listing) -> list[Input]:
-        """The contents of one listing. Its other files are noted as copied or passed over."""
-        spec, start, images, others = self.spec, len(listing.folder) + 1, *listing[1:]
-        if spec.layout == "mirror" and listing.folder.lower().endswith(".tar"):
-            raise Refused("content: a mirror cannot write tar shards. Unpack them, or use a zip.")
+        """The contents of one listing. Its other files are noted as shards, copies or neither."""
+        spec, start = self.spec, len(listing.folder) + 1
+        _, images, others, shards = listing
         if spec.exclude:
             excluded = sources.matcher(spec.exclude)
-            images, others = ([f for f in x if not excluded(f.uri[start:])] for x in listing[1:])
+            images, others, shards = (
+                [f for f in x if not excluded(f.uri[start:])] for x in listing[1:]
+            )
         if spec.copied:
             copied = sources.matcher(spec.copied)
-            carried = [file for file in (*images, *others) if copied(file.uri[start:])]
+            carried = [file for file in (*images, *others, *shards) if copied(file.uri[start:])]
             largest = self.inputs.largest
             self._copied += self.inputs.of("copy", listing.folder, carried)
             self.inputs.largest = largest
-            images, others = ([f for f in x if not copied(f.uri[start:])] for x in (images, others))
+            images, others, shards = (
+                [f for f in x if not copied(f.uri[start:])] for x in (images, others, shards)
+            )
         if spec.include:
             included = sources.matcher(spec.include)
-            images, others = ([f for f in x if included(f.uri[start:])] for x in (images, others))
+            images, others, shards = (
+                [f for f in x if included(f.uri[start:])] for x in (images, others, shards)
+            )
+        self._shards += ((file.uri[start:], file) for file in shards)
         self.passed_over.update(suffix(file.uri) for file in others)
         return self.inputs.of("content", listing.folder, images)
 
@@ -174,7 +180,7 @@ class SpecPlan(Plan):
         else:
             yield from self._crossed()
         for inputs, sweep, extra in self._pairs:
-            yield self._task(inputs, sweep)._replace(extra=extra)
+            yield self.pairing.task(inputs, sweep)._replace(extra=extra)
 
     def _all_contents(self) -> list[Input]:
         return [*self.contents, *(inputs.content for inputs, _, _ in self._pairs)]
@@ -183,7 +189,9 @@ class SpecPlan(Plan):
         return {file.name for file in self._all_contents()}
 
     def refuse_harm(self) -> None:
-        if self.naming.mirror and not self.spec.paint_label_maps:
+        if self._shards:
+            shard_sources.refuse_harm(self.spec, self.sources[0])
+        elif self.naming.mirror and not self.spec.paint_label_maps:
             annotations.refuse_label_maps(list(dict.fromkeys(self._all_contents())))
 
     @property
@@ -194,45 +202,26 @@ class SpecPlan(Plan):
         names = sorted(map(posixpath.basename, (*spec.content, *listed)))
         return _digest([names, spec.include, spec.limit])
 
-    def _task(self, inputs: InputSet, sweep: Sweep, tree: str = "", copy: int = 0) -> Task:
-        points = sweep.points
-        if sweep.drawn:
-            chance = partial(draws.chance, self.spec.seed, inputs.content.name, copy)
-            points = [point.drawn(chance) for point in points]
-        trees = self._trees(tree, sweep)
-        return Task(inputs, self.naming.outputs(inputs, points, trees, copy), drawn=copy > 0)
-
     def _crossed(self) -> Iterator[Task]:
         block = max(1, STYLES_PER_BLOCK // len({point.stroke for point in self.sweep.points}))
         for start in range(0, len(self.styles), block):
             for content in self.contents:
-                for style in self.styles[start : start + block]:
-                    yield self._task(InputSet(content, (style,)), self.sweep, self._tree_of(style))
+                for place, style in enumerate(self.styles[start : start + block], start):
+                    inputs = InputSet(content, (style,))
+                    yield self.pairing.task(inputs, self.sweep, self.pairing.top(place))
 
     def _drawn(self, copies: int, broken_styles: Collection[str]) -> Iterator[Task]:
         """Grouped by style, so that each is described about once. The groups are shuffled too."""
-        broken = {i for i, style in enumerate(self.styles) if style.digest in broken_styles}
-        hopeless = len(broken) == len(self.styles)
-        picks = np.fromiter(
-            (
-                pick
-                for content in self.contents
-                for pick in draws.draw_styles(
-                    self.spec.seed,
-                    content.name,
-                    len(self.styles),
-                    copies,
-                    () if hopeless else broken,
-                )
-            ),
-            np.int32,
-        )
+        pairing = self.pairing
+        broken = pairing.broken_places(broken_styles)
+        drawn = (pick for content in self.contents for pick in pairing.picks(content, broken))
+        picks = np.fromiter(drawn, np.int32)
         order = np.random.default_rng(0).permutation(len(self.styles)).astype(np.int32)
         for place in order[picks].argsort(kind="stable"):
             content, copy = divmod(int(place), copies)
             inputs = InputSet(self.contents[content], (self.styles[picks[place]],))
-            task = self._task(inputs, self.sweep, str(copy + 1) if copies > 1 else "", copy + 1)
-            yield task._replace(drawn=False) if hopeless else task
+            task = pairing.task(inputs, self.sweep, pairing.top(copy), copy + 1)
+            yield task if len(broken) < len(self.styles) else task._replace(drawn=False)
 
 
 def _by_name(listed: Iterator[list[Input]]) -> list[Input]:

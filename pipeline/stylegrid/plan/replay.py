@@ -1,22 +1,27 @@
 """Plans made from a manifest's rows: to render pictures again, or to restore them."""
 
+import contextlib
+import json
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from itertools import groupby
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import groupby, product
 
 from stylegrid.config.axes import Point
 from stylegrid.config.checks import model_for, require_fit
-from stylegrid.config.stylize import MAX_SIDE, Again, RenderConfig, WorkerConfig
+from stylegrid.config.load import validated
+from stylegrid.config.stylize import MAX_SIDE, Again, RenderConfig, Spec, WorkerConfig
 from stylegrid.errors import Refused
 from stylegrid.models.files import ModelFile
 from stylegrid.plan import roots
 from stylegrid.plan.inputs import pixels_of
-from stylegrid.plan.plan import Plan
+from stylegrid.plan.plan import Plan, SpecPlan
 from stylegrid.plan.rows import config_of, inputs_of
+from stylegrid.plan.shard_diff import ShardDiff, diff_shards
 from stylegrid.plan.tasks import Input, Output, Task
 from stylegrid_manifests.log import Row
 from stylegrid_manifests.root import Root
+from stylegrid_manifests.schema import ShardRecord
 
 log = logging.getLogger("stylegrid")
 
@@ -112,3 +117,24 @@ def plans_to_restore(root: Root, ids: Collection[str]) -> Iterator[Plan]:
         plan.fixed = _joined(task for task in tasks if changed.isdisjoint(task.inputs.files))
         if plan.fixed:
             yield plan
+
+
+def shards_to_restore(
+    root: Root, shards: Sequence[ShardRecord]
+) -> Iterator[tuple[Plan, ShardDiff]]:
+    """From the specs of the runs that planned them, as far as those still give the same shards."""
+    runs, keys = root.runs(), {shard.path: shard.key for shard in shards}
+    specs = (run["spec"] for run in runs.values() if run.get("shards") and "content" in run["spec"])
+    looks = dict.fromkeys(shard.look for shard in shards)
+    for text, look in product(dict.fromkeys(map(json.dumps, reversed(list(specs)))), looks):
+        settings = config_of(look).model_dump(mode="json", exclude_none=True)
+        with contextlib.suppress(Refused):  # its inputs have moved
+            values = json.loads(text) | settings | {"output": root.uri}
+            plan = SpecPlan(validated(Spec, values, "/", "runs"))
+            plan.copies, tasks = {}, diff_shards(plan).tasks
+            if tasks := [task for task in tasks if keys.get(task.path) == task.key]:
+                keys = {path: keys[path] for path in keys.keys() - {task.path for task in tasks}}
+                estimate = sum(task.source.pictures for task in tasks)
+                yield plan, ShardDiff(set(), tasks=tasks, estimate=estimate)
+        if not keys:
+            return

@@ -1,14 +1,22 @@
 """What passes between the planner, the workers and the committer."""
 
+import hashlib
 import json
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pyarrow as pa
 
 from stylegrid.config.axes import Point
 from stylegrid.config.bands import Span
 from stylegrid.config.stylize import RenderConfig
 from stylegrid_manifests.log import Row
+from stylegrid_manifests.schema import ShardRecord
+from stylegrid_manifests.storage import File
+
+if TYPE_CHECKING:
+    from stylegrid.plan.pairing import Pairing
 
 # The planner takes styles in blocks of this many, and a worker's cache holds a block.
 STYLES_PER_BLOCK = 256
@@ -50,6 +58,48 @@ class Task(NamedTuple):
     extra: dict[str, Any] | None = None  # further columns for the manifest
 
 
+class Tree(NamedTuple):
+    """One whole copy of the data set in a mirror."""
+
+    folder: str  # ends with / unless it is empty
+    place: int  # of its style, or the number of its draw
+    point: int  # its place in the sweep
+
+
+class Packed(NamedTuple):
+    """An image file that becomes a sample of a shard, with the files that belong to it."""
+
+    key: str
+    content: Input
+    sidecars: tuple[Input, ...]
+    label: int | None
+
+
+class ShardSource(NamedTuple):
+    """An input shard, or some files that are to become one."""
+
+    file: File  # of the folder, if files are packed
+    name: str
+    pictures: int  # an estimate, unless files are packed
+    packed: tuple[Packed, ...] = ()
+
+
+class ShardTask(NamedTuple):
+    source: ShardSource
+    tree: Tree
+    key: str
+    recorded: str = ""  # the SHA-256 that the manifest has for it
+    crashes: int = 0
+
+    @property
+    def path(self) -> str:
+        return f"images/{self.tree.folder}{self.source.name}"
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(self.path.encode()).hexdigest()[:20]
+
+
 @dataclass(frozen=True)
 class Job:
     """What holds for all of a run's tasks."""
@@ -60,6 +110,7 @@ class Job:
     spans: tuple[Span, ...]
     model_digest: str
     replace: bool = False  # whether another of our pictures may be overwritten
+    pairing: "Pairing | None" = None  # if the job writes shards
 
     @cached_property
     def look(self) -> str:
@@ -79,6 +130,19 @@ class Failure(NamedTuple):
     reason: str
     lasting: bool = False  # no run, setting or machine could use these bytes
 
+    @property
+    def calls_for_another_draw(self) -> bool:
+        return self.task.drawn and self.lasting and self.culprit in self.task.inputs.styles
+
+
+class ShardOutcome(NamedTuple):
+    """A shard that is finished and has its rows, or else the file at fault and the reason."""
+
+    task: ShardTask
+    finished: tuple[ShardRecord, pa.Table] | None = None
+    culprit: str = ""
+    reason: str = ""
+
 
 @dataclass
 class Outcome:
@@ -86,3 +150,12 @@ class Outcome:
     failures: list[Failure] = field(default_factory=list)
     seconds: float = 0
     device: str = ""
+    shard: ShardOutcome | None = None
+
+    @property
+    def made(self) -> int:
+        return (
+            self.shard.finished[0].pictures
+            if self.shard and self.shard.finished
+            else len(self.rows)
+        )

@@ -9,8 +9,10 @@ from torch import Tensor
 from stylegrid.config.axes import Point
 from stylegrid.models import networks
 from stylegrid.render import refining
-from stylegrid.render.cascade import Cascade
+from stylegrid.render.cascade import CascadePainter
+from stylegrid.render.collage import CollagePainter
 from stylegrid.render.devices import Rendered
+from stylegrid.render.painter import Painter
 from stylegrid.render.renderer import EncodedContent, Renderer
 from stylegrid.render.styles import Style
 from styleops.colour import with_colours_of
@@ -58,7 +60,7 @@ class ContentRenderer:
             preview_size if (preview_size or 2**31) < min(uint8.shape[1:3]) else None
         )
         self._encoded: EncodedContent | None = None
-        self._cascade: Cascade | None = None
+        self._painter: Painter | None = None
 
     @torch.no_grad()
     def render(self, styles: Sequence[Style], points: Sequence[Point]) -> Iterator[Rendered]:
@@ -75,7 +77,8 @@ class ContentRenderer:
                 self._encoded = self._encoded or self.renderer.encode(self.uint8, self.visible)
                 yield from self.renderer.render(self._encoded, stats, list(some))
                 continue
-            self._cascade = self._cascade or Cascade(
+            kind = CollagePainter if self.renderer.card.collage else CascadePainter
+            self._painter = self._painter or kind(
                 self.renderer, self.uint8, self.visible, self.preview_size
             )
             for point in some:
@@ -85,32 +88,32 @@ class ContentRenderer:
                 if key not in paintings:
                     if len(paintings) * self.uint8[..., 0].numel() > MAX_KEPT_PIXELS:
                         paintings.clear()
-                    paintings[key] = self._painting(self._cascade, styles, key)
+                    paintings[key] = self._painting(self._painter, styles, key)
                 uint8, finite = paintings[key]
                 yield Rendered(
-                    uint8 if key == point else _faded(self._cascade, uint8, point), finite
+                    uint8 if key == point else _faded(self._painter, uint8, point), finite
                 )
 
-    def _painting(self, cascade: Cascade, styles: Sequence[Style], point: Point) -> Rendered:
+    def _painting(self, painter: Painter, styles: Sequence[Style], point: Point) -> Rendered:
         best = self.renderer.config.quality == "best"
-        picture = cascade.paint(styles, point)
+        picture = painter.paint(styles, point)
         uint8 = networks.to_uint8(
-            refining.refined(cascade, picture, styles, point) if best else picture
+            refining.refined(painter, picture, styles, point) if best else picture
         )
-        sides = cascade.larger_sides(cascade.working_side)
+        sides = painter.larger_sides(painter.working_side)
         for side in sides if point.abstraction or best else sides[-1:]:
             # Above the working size, `best` adds detail as a cascade does.
             at = point._replace(abstraction=point.abstraction or 0.01) if best else point
-            uint8 = cascade.enlarge(uint8, side, styles, at)
+            uint8 = painter.enlarge(uint8, side, styles, at)
             if best and side == sides[0]:
-                uint8 = refining.sharpened(cascade, uint8, styles, point)
-        return Rendered(uint8, cascade.finite())
+                uint8 = refining.sharpened(painter, uint8, styles, point)
+        return Rendered(uint8, painter.finite())
 
 
-def _faded(cascade: Cascade, painting: Tensor, point: Point) -> Tensor:
+def _faded(painter: Painter, painting: Tensor, point: Point) -> Tensor:
     """The painting laid over the photo by alpha, with the photo's colours by keep_colour."""
     rows, strips = max(1, PIXELS_AT_ONCE // painting.shape[2]), []
-    for photo, paint in zip(cascade.uint8.split(rows, 1), painting.split(rows, 1), strict=True):
+    for photo, paint in zip(painter.uint8.split(rows, 1), painting.split(rows, 1), strict=True):
         mixed = photo.float().lerp_(paint.float(), point.alpha)
         if point.keep_colour:
             own, painted = (image.permute(0, 3, 1, 2) for image in (photo.float(), mixed))

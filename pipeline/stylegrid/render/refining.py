@@ -10,7 +10,7 @@ from torch import Tensor
 from stylegrid.config.axes import Point
 from stylegrid.models import networks
 from stylegrid.render import scaling
-from stylegrid.render.cascade import Cascade, mixed_palette, narrow_vgg
+from stylegrid.render.painter import Painter, mixed_palette, narrow_vgg
 from stylegrid.render.styles import Style
 from stylegrid.render.tiles import LEAST_SIDE, padded
 from styleops import cascade as levels
@@ -41,25 +41,25 @@ MAX_PIXELS = 1_000_000
 LEARNING_RATE, PYRAMID_LEVELS = 0.06, 4
 
 
-def refined(cascade: Cascade, picture: Tensor, styles: Sequence[Style], point: Point) -> Tensor:
+def refined(painter: Painter, picture: Tensor, styles: Sequence[Style], point: Point) -> Tensor:
     """(1, 3, h, w) pixels at the working size."""
-    side, done = cascade.working_side, cascade.renderer.on_progress
+    side, done = painter.working_side, painter.renderer.on_progress
     if side >= 4 * LEAST_SIDE:
-        start = levels.resized(picture, cascade.size(side // 2))
-        half = _optimised(cascade, start, styles, point, STEPS[0], lambda share: done(0.2 * share))
+        start = levels.resized(picture, painter.size(side // 2))
+        half = _optimised(painter, start, styles, point, STEPS[0], lambda share: done(0.2 * share))
         picture = picture + levels.resized(half - start, picture.shape[2:])
-    return _optimised(cascade, picture, styles, point, STEPS[1], lambda s: done(0.2 + 0.79 * s))
+    return _optimised(painter, picture, styles, point, STEPS[1], lambda s: done(0.2 + 0.79 * s))
 
 
-def sharpened(cascade: Cascade, uint8: Tensor, styles: Sequence[Style], point: Point) -> Tensor:
+def sharpened(painter: Painter, uint8: Tensor, styles: Sequence[Style], point: Point) -> Tensor:
     """The level above the working size. Only its own detail changes, as much of it as fits."""
     side = int(min(uint8.shape[1:3]) * min(1, MAX_PIXELS / uint8[..., 0].numel()) ** 0.5)
-    if side <= cascade.working_side:
+    if side <= painter.working_side:
         return uint8
-    picture = networks.to_pixels(scaling.resized(uint8, cascade.size(side)))
-    done = cascade.renderer.on_progress
-    fine = _optimised(cascade, picture, styles, point, STEPS[2], lambda share: done(0.99))
-    smaller = scaling.resized(uint8, cascade.size(cascade.working_side))
+    picture = networks.to_pixels(scaling.resized(uint8, painter.size(side)))
+    done = painter.renderer.on_progress
+    fine = _optimised(painter, picture, styles, point, STEPS[2], lambda share: done(0.99))
+    smaller = scaling.resized(uint8, painter.size(painter.working_side))
     fine = scaling.with_low_frequencies_of(smaller, networks.to_uint8(fine))
     return fine if fine.shape == uint8.shape else scaling.with_low_frequencies_of(fine, uint8)
 
@@ -82,10 +82,10 @@ def _samples(pixels: Tensor, visible: Tensor | None, shift: int = 0) -> dict[str
 
 
 def _targets(
-    cascade: Cascade, styles: Sequence[Style], point: Point, side: int
+    painter: Painter, styles: Sequence[Style], point: Point, side: int
 ) -> dict[str, losses.Gaussian]:
     """At each layer, the mean and covariance that the transform would give."""
-    point, device = cascade.renderer.for_every_band(point), cascade.device
+    point, device = painter.renderer.for_every_band(point), painter.device
     seen = [
         _samples(networks.to_pixels(uint8.to(device)), visible)
         for uint8, visible in (style.tensors(point.stroke, side) for style in styles)
@@ -95,7 +95,7 @@ def _targets(
         mean = root = torch.zeros((), device=device)
         for samples, (mix_of_mean, *mix) in zip(seen, point.mix, strict=True):
             style = Components.of(samples[name])
-            members = torch.cat([cwft.membership(style, band) for band in cascade.renderer.bands])
+            members = torch.cat([cwft.membership(style, band) for band in painter.renderer.bands])
             beta = members.new_tensor(point.beta[1:] if name in BAND_LAYERS else [1] * len(mix))
             shares = (members * cwft.variance_shares(style)).sum(1)
             beta = beta.max() * keeping_contrast(beta, shares)
@@ -106,7 +106,7 @@ def _targets(
 
 
 def _optimised(
-    cascade: Cascade,
+    painter: Painter,
     start: Tensor,
     styles: Sequence[Style],
     point: Point,
@@ -114,8 +114,8 @@ def _optimised(
     on_progress: Callable[[float], None],
 ) -> Tensor:
     size, side = start.shape[2:], min(start.shape[2:])
-    targets, visible = _targets(cascade, styles, point, side), cascade.counted(side)
-    pixels = cascade.photo(side)
+    targets, visible = _targets(painter, styles, point, side), painter.counted(size)
+    pixels = painter.photo(side)
     photo = _samples(pixels, visible)
     # Each layer's distance counts as a share of the photo's.
     weights = {
@@ -124,7 +124,7 @@ def _optimised(
     }
     content = photo[CONTENT_LAYER]
     del photo
-    subject = F.interpolate(cascade.subject(), size, mode="bilinear")
+    subject = F.interpolate(painter.subject(), size, mode="bilinear")
     # The change is made in the painting's whitened colours, so it brings in no others.
     colours = Components.of(mixed_palette(styles, point)[None])
     colouring, no_offset = colours.matrix(colours.scales), 0 * colours.mean

@@ -20,6 +20,7 @@ from stylegrid.render.devices import Budget, Precision, Rendered, upload
 from stylegrid.render.tiles import Tile, padded, padded_side, tiles
 from styleops.colour import whitened, with_colours_of
 from styleops.cwft import Band
+from styleops.guide import Collage
 from styleops.kernels.optimize import optimize_for_inference
 from styleops.methods import METHODS, WHOLE, Part
 from styleops.statistics import Components
@@ -162,6 +163,7 @@ class Renderer:
         styles: Sequence[ImageStats],
         points: Sequence[Point],
         coarse: bool = False,
+        collage: Collage | None = None,
     ) -> Iterator[Rendered]:
         """Batches of pictures, one picture per point.
 
@@ -170,7 +172,7 @@ class Renderer:
         """
         (height, width), draft = encoded.size, self.config.quality == "draft" and not coarse
         if encoded.content:
-            for uint8, finite in self._decode(encoded.content, styles, points, draft):
+            for uint8, finite in self._decode(encoded.content, styles, points, draft, collage):
                 yield Rendered(uint8[:, :height, :width], finite)
             return
         at_once = max(len(encoded.uint8), MAX_TILED_PIXELS_AT_ONCE // (height * width), 1)
@@ -180,7 +182,8 @@ class Renderer:
                 len(some), *encoded.uint8.shape[1:], dtype=torch.uint8, device=self.device
             )
             for index, (rows, columns) in enumerate(encoded.tiles):
-                batches = list(self._decode(self._tile(encoded, index), styles, some, draft))
+                under = collage and collage.within(rows.whole, columns.whole)
+                batches = list(self._decode(self._tile(encoded, index), styles, some, draft, under))
                 tile = torch.cat([batch.uint8 for batch in batches])
                 whole[:, rows.core, columns.core] = tile[
                     :, rows.core_within(), columns.core_within()
@@ -189,7 +192,12 @@ class Renderer:
             yield Rendered(whole[:, :height, :width], torch.stack(sound).all())
 
     def _decode(
-        self, content: Content, styles: Sequence[ImageStats], points: Sequence[Point], draft: bool
+        self,
+        content: Content,
+        styles: Sequence[ImageStats],
+        points: Sequence[Point],
+        draft: bool,
+        collage: Collage | None,
     ) -> Iterator[Rendered]:
         contents, _, height, width = content.photo.shape
         bands, strengths = self._strengths(points)
@@ -197,7 +205,9 @@ class Renderer:
         variation = (
             Variation.of(variants, self.card.channels, self.device) if any(variants) else None
         )
-        if variation and points[0].abstraction:  # a cascade has turned its palette already
+        if (
+            variation and points[0].abstraction and not collage
+        ):  # a cascade has turned its palette already
             variation = variation._replace(angle=0 * variation.angle)
         terms = Terms.of(self.method, content, styles, bands, variation)
         # At alpha 1 the content's own term has no weight.
@@ -214,7 +224,7 @@ class Renderer:
             at = Strengths(*(values[some] for values in strengths))
             weights, guide = terms.weighed(at, keep_contrast=self.card.standalone)
             summed = weighted_sum(maps, weights[:, -len(maps) :])
-            guide = guide if faded else guide._replace(alpha=None)
+            guide = guide._replace(alpha=guide.alpha if faded else None, collage=collage)
             if all(max(self.for_every_band(point).beta[1:]) == 1 for point in points[some]):
                 guide = guide._replace(brushwork=None)
             pixels = self.decoder.finish(

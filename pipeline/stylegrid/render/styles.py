@@ -15,6 +15,7 @@ from stylegrid.render import devices
 from stylegrid.render.inputs import Loader, as_tensors
 from stylegrid.render.renderer import Renderer
 from styleops.palette import colour_sample
+from styleops.patches import Patches
 from styleops.terms import ImageStats
 
 Found = TypeVar("Found")
@@ -69,6 +70,13 @@ class Style:
             self._resize(stroke, level),
             lambda: self.renderer.describe(*self.tensors(stroke, level)),
         )
+
+    def patches(self, stroke: float, level: int) -> Patches:
+        def describe() -> Patches:
+            uint8, visible = self.tensors(stroke, level)
+            return Patches.of(networks.to_pixels(uint8.to(self.renderer.device)), visible)
+
+        return self._kept(("patches", self._resize(stroke, level)), torch.no_grad()(describe))
 
     def palette(self) -> Tensor:
         """A (3, N) sample of its colours."""

@@ -1,21 +1,27 @@
 """What a plan will cost, from the sizes of a few inputs or from a short pilot."""
 
+import contextlib
 import os
 import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from statistics import fmean
 from typing import NamedTuple
 
+from stylegrid.errors import BadInput
 from stylegrid.execute.driver import whole_model
-from stylegrid.io import formats
+from stylegrid.io import formats, images
 from stylegrid.io.images import Resize
 from stylegrid.plan.diff import PlanDiff
 from stylegrid.plan.inputs import pixels_of
-from stylegrid.plan.plan import Plan
-from stylegrid.plan.tasks import Task
+from stylegrid.plan.plan import Plan, SpecPlan
+from stylegrid.plan.shard_batches import batches_of
+from stylegrid.plan.shard_diff import ShardDiff
+from stylegrid.plan.tasks import Input, Task
 from stylegrid_manifests import storage
+from stylegrid_manifests.storage.store import BLOCK_BYTES
 
 SAMPLED_TASKS = 8
 BYTES_PER_PIXEL = {"JPEG": 0.6, "WEBP": 0.45, "AVIF": 0.45, "HEIF": 0.45, "PNG": 2.1}
@@ -32,17 +38,32 @@ class Estimate(NamedTuple):
 
 def rough_bytes(plan: Plan, diff: PlanDiff) -> float | None:
     sizes = [
-        size for task in islice(diff.to_do(plan), SAMPLED_TASKS) if (size := _bytes(plan, task))
+        size for one in _first_tasks(plan, diff, SAMPLED_TASKS) if (size := _bytes(plan, *one))
     ]
-    return len(diff.missing) * fmean(sizes) if sizes else None
+    return diff.to_make * fmean(sizes) if sizes else None
 
 
-def _bytes(plan: Plan, task: Task) -> float:
-    config, size = plan.config, pixels_of(task.inputs.content)
+def _first_tasks(
+    plan: Plan, diff: PlanDiff, count: int
+) -> Iterator[tuple[Task, dict[Input, bytes]]]:
+    """Each with its content's bytes, if those have come out of a shard."""
+    if not (isinstance(diff, ShardDiff) and isinstance(plan, SpecPlan)):
+        yield from ((task, {}) for task in islice(diff.to_do(plan), count))
+        return
+    for shard in diff.tasks[:1]:
+        with contextlib.suppress(BadInput, StopIteration):
+            _, contents, held = next(batches_of(shard.source, plan.spec))
+            for content in islice(contents.values(), count):
+                yield plan.pairing.task_in(shard.tree, content, ()), held
+
+
+def _bytes(plan: Plan, task: Task, held: dict[Input, bytes]) -> float:
+    config, content = plan.config, task.inputs.content
+    size = images.size_of(held[content]) if content in held else pixels_of(content)
     if not all(size):
         return 0
     width, height = Resize(config.size).size(*size)
-    kind = formats.FORMAT_OF_SUFFIX.get(formats.suffix(task.outputs[0].path), "")
+    kind = formats.FORMAT_OF_SUFFIX.get(formats.suffix(task.outputs[0].path), "JPEG")
     return (config.crop**2 if config.crop else width * height) * BYTES_PER_PIXEL.get(kind, 3)
 
 
@@ -62,17 +83,27 @@ def pilot(plan: Plan, diff: PlanDiff) -> Estimate | None:
             time.monotonic() + PILOT_SECONDS,
         )
         timed = []
-        for task in islice(diff.to_do(plan), PILOT_TASKS):
+        for task, held in _first_tasks(plan, diff, PILOT_TASKS):
             started = clock()
-            rows = worker.render([task._replace(outputs=task.outputs[:PILOT_PICTURES_A_TASK])]).rows
+            some = task._replace(outputs=task.outputs[:PILOT_PICTURES_A_TASK])
+            rows = worker.render([some], held=held).rows
             timed += [((clock() - started) / len(rows), row["bytes"]) for row in rows if rows]
             if len(timed) > len(rows) and time.monotonic() > deadline:
                 break
     if not timed:
         return None
-    count, reads = len(diff.missing), 0
-    for task in diff.to_do(plan):
-        reads += storage.is_remote(task.inputs.content.uri)
-    seconds, size = (count * fmean(column) for column in zip(*timed, strict=True))
-    requests = reads + count * storage.is_remote(plan.root.uri)
-    return Estimate(len(timed), "GPU" if on_gpu else "core", seconds, size, requests)
+    seconds, size = (diff.to_make * fmean(column) for column in zip(*timed, strict=True))
+    return Estimate(
+        len(timed), "GPU" if on_gpu else "core", seconds, size, _requests(plan, diff, size)
+    )
+
+
+def _requests(plan: Plan, diff: PlanDiff, size: float) -> int:
+    """For contents and pictures. Styles add at most one for each picture."""
+    writes = storage.is_remote(plan.root.uri)
+    if not isinstance(diff, ShardDiff):
+        reads = sum(storage.is_remote(task.inputs.content.uri) for task in diff.to_do(plan))
+        return reads + writes * diff.to_make
+    sources = (task.source for task in diff.tasks if storage.is_remote(task.source.file.uri))
+    reads = sum(len(source.packed) or 2 + source.file.size // BLOCK_BYTES for source in sources)
+    return reads + writes * (3 * len(diff.tasks) + int(size) // (4 * BLOCK_BYTES))

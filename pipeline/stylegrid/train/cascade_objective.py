@@ -1,7 +1,7 @@
 """Training a standalone model as it is used: in one pass and in a cascade, as a draft and whole."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor
@@ -10,7 +10,7 @@ from stylegrid.train.objective import Objective
 from stylegrid.train.perceptual import Encoded
 from styleops import cascade, cwft
 from styleops.colour import whitened
-from styleops.guide import Guide
+from styleops.guide import Collage, Guide
 from styleops.methods import METHODS, WHOLE
 from styleops.statistics import Components, widened
 
@@ -100,14 +100,21 @@ class CascadeObjective(Objective):
         colours: Components,
         abstraction: float,
         draft: bool,
+        collage: Collage | None = None,
+        gains: Callable[[Components], Tensor] | None = None,
     ) -> Tensor:
-        """The renderer's single pass at full strength, with gradients through the statistics."""
+        """The renderer's single pass at full strength, with gradients through the statistics.
+
+        `gains` gives a beta for each of a style's components.
+        """
         encoder, decoder, ridge = self.model.encoder, self.model.decoder, self.model.card.ridge
         assert encoder
         with self.perceptual.autocast(pixels.device):
             content, style = (widened(encoder(image)) for image in (pixels, painting))
         if name == "cwft":
             moved = cwft.differentiable_transform(content.relu(), style.relu(), ridge)
+            if gains:
+                moved = cwft.rescaled(moved, Components.of(style.relu().flatten(2)), gains)
         else:
             method = METHODS[name](ridge)
             prepared = method.prepare(content, method.measure(content.flatten(2)))
@@ -122,6 +129,7 @@ class CascadeObjective(Objective):
             style.relu().mean((2, 3)),
             None,
             abstraction * ones,
+            collage=collage,
         )
         with self.perceptual.autocast(pixels.device):
             return decoder.finish(decoder.enter(moved), guide, draft)

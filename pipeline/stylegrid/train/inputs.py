@@ -109,6 +109,7 @@ def _architecture(recipe: Recipe, vgg: models.Arrays) -> dict[str, Any]:
         return {
             "encoder": "own",
             "width": recipe.width,
+            "collage": recipe.collage,
             "channels": recipe.width * 4 // 3,
             "stride": standalone.STRIDE,
             "reach": standalone.REACH,

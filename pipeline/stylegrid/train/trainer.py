@@ -15,6 +15,7 @@ from stylegrid.errors import Stopped
 from stylegrid.models import files as models
 from stylegrid.models import networks
 from stylegrid.train.cascade_objective import CascadeObjective
+from stylegrid.train.collage_objective import CollageObjective
 from stylegrid.train.data import Crops
 from stylegrid.train.inputs import TrainInputs
 from stylegrid.train.objective import Objective
@@ -66,7 +67,8 @@ class Trainer:
         perceptual = PerceptualLoss(recipe, vgg, mixed)
         self.objective: Objective
         if recipe.standalone:
-            self.objective = CascadeObjective(self.model, perceptual)
+            kind = CollageObjective if recipe.collage else CascadeObjective
+            self.objective = kind(self.model, perceptual)
         else:
             teacher = inputs.teacher and networks.StyleModel.of(inputs.teacher)
             decoder = optimize_for_inference(teacher.decoder, device) if teacher else None

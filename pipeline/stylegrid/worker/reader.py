@@ -1,8 +1,8 @@
 """Reading a task's inputs as images."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from PIL import Image
 
@@ -22,14 +22,20 @@ class LoadedContent(NamedTuple):
     mask: Image.Image | None
 
 
-def loader_of(file: Input) -> Loader:
-    return Loader(file.uri, lambda *limits: images.decode(file.uri, read_unchanged(file), *limits))
+def loader_of(file: Input, data: bytes | None = None) -> Loader:
+    def decoded(*limits: Any) -> images.Picture:
+        return images.decode(file.uri, read_unchanged(file) if data is None else data, *limits)
+
+    return Loader(file.uri, decoded)
 
 
-def load(config: RenderConfig, tasks: list[Task]) -> LoadedContent:
+def load(config: RenderConfig, tasks: list[Task], held: Mapping[Input, bytes]) -> LoadedContent:
+    """`held` are the contents that have been read already."""
     content, _, mask, _ = tasks[0].inputs
     resize = images.Resize(config.size, config.crop)
-    picture, region = load_content(loader_of(content), mask and loader_of(mask), resize)
+    picture, region = load_content(
+        loader_of(content, held.get(content)), mask and loader_of(mask), resize
+    )
     if config.layout != "mirror":
         dpi = picture.dpi[::-1] if picture.dpi and picture.orientation > 4 else picture.dpi
         picture = replace(picture, orientation=1, dpi=dpi)

@@ -7,7 +7,7 @@ import itertools
 import math
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
@@ -19,7 +19,7 @@ from stylegrid.render import devices
 from stylegrid.render.renderer import Renderer
 from stylegrid.worker.batching import BatchRunner
 from stylegrid.worker.reader import LoadedContent, failures_from, load
-from stylegrid.worker.writer import FileWriter, Writer
+from stylegrid.worker.writer import Encoder, FileWriter, Writer
 from stylegrid_manifests.log import Row
 
 # Of the images that wait to be rendered, and of those that wait to be saved.
@@ -34,7 +34,8 @@ class Worker:
         place = devices.chosen(device)
         self.config, on_gpu = job.config, place.type == "cuda"
         self.renderer = Renderer(model, job.config, job.spans, place, gpu_share)
-        self.writer: Writer = FileWriter(job, str(self.renderer.precision), on_gpu)
+        self.encoder = Encoder(job, str(self.renderer.precision), on_gpu)
+        self.writer: Writer = FileWriter(self.encoder)
         self.runner = BatchRunner(self.renderer)
         # A CPU has nothing to gain from computing two chunks at once; a GPU hides its stalls.
         self._turn = nullcontext() if on_gpu else threading.Lock()
@@ -44,23 +45,27 @@ class Worker:
         self.steps = self.saved = 0
         self.share = 0.0  # of the picture in hand, where one takes long
         self.on_progress: Callable[[], None] = lambda: None
-        self.renderer.on_progress = self._step
+        self.renderer.on_progress = self.step
 
-    def _step(self, share: float) -> None:
+    def step(self, share: float) -> None:
         self.steps, self.share = self.steps + 1, share or self.share
         self.on_progress()
 
-    def render(self, tasks: Sequence[Task]) -> Outcome:
+    def render(
+        self, tasks: Sequence[Task], writer: Writer | None = None, held: Mapping[Input, bytes] = {}
+    ) -> Outcome:
+        """`held` are the contents that have been read already."""
+        write = (writer or self.writer).write
         outcome = Outcome(device=devices.name_of(self.renderer.device))
         groups = itertools.groupby(tasks, lambda task: (task.inputs.content, task.inputs.mask))
-        contents = self._read_ahead(deque(list(group) for _, group in groups), outcome)
+        contents = self._read_ahead(deque(list(group) for _, group in groups), held, outcome)
         saving: deque[tuple[Task, Output, Future[Row]]] = deque()
         first = list(itertools.islice(contents, 1))  # read while the other chunk still computes
         with self._turn, devices.own_stream(self.renderer.device):
             for batch in self.runner.batches(itertools.chain(first, contents)):
                 for loaded, task, output, image in self.runner.render(batch, outcome):
                     picture = replace(loaded.picture, image=image)
-                    saved = self._writers.submit(self.writer.write, task, output, picture)
+                    saved = self._writers.submit(write, task, output, picture)
                     saving.append((task, output, saved))
                     room = 0 if self.share else self._room // math.prod(image.size)
                     while saving and (len(saving) > room or saving[0][2].done()):
@@ -77,16 +82,18 @@ class Worker:
             culprit = content if error.uri == content.uri else Input(error.uri, "", "")
             outcome.failures.append(Failure(task._replace(outputs=[output]), culprit, error.reason))
         self.saved, self.share = self.saved + 1, 0
-        self._step(0)
+        self.step(0)
 
-    def _read_ahead(self, groups: deque[list[Task]], outcome: Outcome) -> Iterator[LoadedContent]:
+    def _read_ahead(
+        self, groups: deque[list[Task]], held: Mapping[Input, bytes], outcome: Outcome
+    ) -> Iterator[LoadedContent]:
         """The last image's size decides how many of the next are read meanwhile."""
         reading: deque[tuple[list[Task], Future[LoadedContent]]] = deque()
 
         def start(count: int) -> None:
             while groups and len(reading) < count:
                 tasks = groups.popleft()
-                reading.append((tasks, self._readers.submit(load, self.config, tasks)))
+                reading.append((tasks, self._readers.submit(load, self.config, tasks, held)))
 
         while groups or reading:
             start(1)

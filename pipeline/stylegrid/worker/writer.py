@@ -5,6 +5,7 @@ import errno
 import io
 import json
 import posixpath
+import re
 import tempfile
 from typing import Protocol
 
@@ -24,29 +25,17 @@ class Writer(Protocol):
         """Store a picture whole or not at all. Several threads call this at once."""
 
 
-class FileWriter:
-    """One file for each picture."""
+class Encoder:
+    """Gives a picture's file, with its recipe inside."""
 
     def __init__(self, job: Job, arithmetic: str, on_gpu: bool = False) -> None:
-        self.job, self.arithmetic, self.root = job, arithmetic, Root(job.root)
+        self.job, self.arithmetic = job, arithmetic
         # Writing a JPEG to memory is quicker, but Pillow holds the GIL: 500 a second at most.
         self._scratch = tempfile.TemporaryFile if on_gpu else io.BytesIO
         settings = json.loads(job.look)
         self._public = {key: settings[key] for key in settings if key not in ("model", "encoder")}
 
-    def write(self, task: Task, output: Output, picture: images.Picture) -> Row:
-        data = self._encoded(task, output, picture)
-        try:
-            if not self.root.create(output.path, data):
-                data = self._settle(output, data)
-        except OSError as error:
-            if error.errno not in PATH_ERRORS:
-                raise
-            reason = f"its picture cannot be saved at that path: {error.strerror}"
-            raise BadInput(task.inputs.content.uri, reason) from None
-        return row_of(self.job, task, output, data, picture.stored_size, self.arithmetic)
-
-    def _encoded(self, task: Task, output: Output, picture: images.Picture) -> bytes:
+    def encoded(self, task: Task, output: Output, picture: images.Picture) -> bytes:
         config = self.job.config
         kind, recipe = (config.file_format or picture.kind).upper(), self._recipe(task, output)
         try:
@@ -56,22 +45,6 @@ class FileWriter:
                 raise
             reason = f"it cannot be saved as {kind}: {error}"
             raise BadInput(task.inputs.content.uri, reason) from None
-
-    def _settle(self, output: Output, data: bytes) -> bytes:
-        """A file is already there. Keep it if it is this very picture, from a crash or a rival."""
-        uri, found = f"{self.root.uri}/{output.path}", self.root.read(output.path)
-        description = encoding.description_of(found)
-        if description.startswith(f'{{"stylegrid": "{output.id}"'):
-            with contextlib.suppress(BadInput):  # a damaged one makes way
-                images.decode(uri, found, images.Resize())
-                return found
-        elif not description.startswith('{"stylegrid": '):
-            raise BadInput(uri, "a file that stylegrid did not write is in the way; move it")
-        elif not self.job.replace:
-            raise BadInput(uri, "a picture with other settings is in the way; pass --replace")
-        # An editor keeps our recipe in a file that it has changed, so this one may hold work.
-        self.root.set_aside(output.path, self.job.run)
-        return data if self.root.create(output.path, data) else self._settle(output, data)
 
     def _recipe(self, task: Task, output: Output) -> str:
         """Travels with the picture, so it names files without their folders."""
@@ -90,3 +63,54 @@ class FileWriter:
             **self._public,
         }
         return json.dumps({key: value for key, value in recipe.items() if value is not None})
+
+
+def id_in(data: bytes) -> str | None:
+    """The id in a file's recipe. None if stylegrid did not write one there."""
+    found = re.match(r'{"stylegrid": "(\w+)"', encoding.description_of(data))
+    return found and found[1]
+
+
+class MemoryWriter:
+    """Keeps the files by their ids, for a shard."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self.encoder, self.files = encoder, dict[str, bytes]()
+
+    def write(self, task: Task, output: Output, picture: images.Picture) -> Row:
+        self.files[output.id] = self.encoder.encoded(task, output, picture)
+        return {"id": output.id}
+
+
+class FileWriter:
+    """One file for each picture."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self.encoder, self.job, self.root = encoder, encoder.job, Root(encoder.job.root)
+
+    def write(self, task: Task, output: Output, picture: images.Picture) -> Row:
+        data = self.encoder.encoded(task, output, picture)
+        try:
+            if not self.root.create(output.path, data):
+                data = self._settle(output, data)
+        except OSError as error:
+            if error.errno not in PATH_ERRORS:
+                raise
+            reason = f"its picture cannot be saved at that path: {error.strerror}"
+            raise BadInput(task.inputs.content.uri, reason) from None
+        return row_of(self.job, task, output, data, picture.stored_size, self.encoder.arithmetic)
+
+    def _settle(self, output: Output, data: bytes) -> bytes:
+        """A file is already there. Keep it if it is this very picture, from a crash or a rival."""
+        uri, found = f"{self.root.uri}/{output.path}", self.root.read(output.path)
+        if (own := id_in(found)) == output.id:
+            with contextlib.suppress(BadInput):  # a damaged one makes way
+                images.decode(uri, found, images.Resize())
+                return found
+        elif not own:
+            raise BadInput(uri, "a file that stylegrid did not write is in the way; move it")
+        elif not self.job.replace:
+            raise BadInput(uri, "a picture with other settings is in the way; pass --replace")
+        # An editor keeps our recipe in a file that it has changed, so this one may hold work.
+        self.root.set_aside(output.path, self.job.run)
+        return data if self.root.create(output.path, data) else self._settle(output, data)

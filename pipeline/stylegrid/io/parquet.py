@@ -1,0 +1,158 @@
+"""Parquet files with image columns. A cell is named by its column and row: `image/00000017`."""
+
+import bisect
+import itertools
+import json
+import threading
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from stylegrid.errors import BadInput
+from stylegrid.io import images
+from stylegrid.io.formats import suffix
+from stylegrid.io.samples import BATCH_BYTES, BATCH_SAMPLES, Batch, Member, Sample
+from stylegrid_manifests import storage
+from stylegrid_manifests.storage.store import BLOCK_BYTES
+
+SNIFFED_ROWS = 16
+
+
+def _name(column: str, row: int) -> str:
+    return f"{column}/{row:08d}"
+
+
+def _is_binary(kind: pa.DataType) -> bool:
+    return pa.types.is_binary(kind) or pa.types.is_large_binary(kind)
+
+
+def _holds_files(kind: pa.DataType) -> bool:
+    """Plain bytes, or Hugging Face's struct of bytes and a path."""
+    if pa.types.is_struct(kind):
+        return any(field.name == "bytes" and _is_binary(field.type) for field in kind)
+    return _is_binary(kind)
+
+
+def _cells(column: pa.Array) -> list[bytes | None]:
+    """None for a null. A cell that holds only a path is empty."""
+    values = column.to_pylist()
+    return [(cell["bytes"] or b"") if isinstance(cell, dict) else cell for cell in values]
+
+
+def _opened(source: IO[bytes]) -> pq.ParquetFile:
+    # With a buffer, a row group of any size is read a page at a time.
+    return pq.ParquetFile(source, buffer_size=BLOCK_BYTES, pre_buffer=False)
+
+
+def _image_columns(uri: str, file: pq.ParquetFile) -> list[str]:
+    schema = file.schema_arrow
+    notes = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
+    features = notes.get("info", {}).get("features", {})
+    declared = [
+        name for name in schema.names if '"_type": "Image"' in json.dumps(features.get(name))
+    ]
+    if nested := [name for name in declared if not _holds_files(schema.field(name).type)]:
+        raise BadInput(uri, f"the column {nested[0]} nests its images; give each a column or a row")
+    unknown = [x.name for x in schema if _holds_files(x.type) and x.name not in declared]
+    first = next(file.iter_batches(SNIFFED_ROWS, columns=unknown), None) if unknown else None
+    sniffed = (
+        name
+        for name in (unknown if first else ())
+        if first and any(all(images.size_of(cell or b"")) for cell in _cells(first[name]))
+    )
+    return [*declared, *sniffed]
+
+
+def rows_with_images(uri: str) -> int:
+    """Counts each image column, so it is 0 for a plain table."""
+    with storage.open_seekable(uri) as source:
+        file = _opened(source)
+        return file.metadata.num_rows * len(_image_columns(uri, file))
+
+
+class ParquetReader:
+    def __init__(self, uri: str) -> None:
+        self._file, self._lock = _opened(storage.open_seekable(uri)), threading.Lock()
+        self._columns, groups = _image_columns(uri, self._file), self._file.metadata
+        self._groups = [groups.row_group(index) for index in range(groups.num_row_groups)]
+        self._starts = [0, *itertools.accumulate(group.num_rows for group in self._groups)]
+
+    def members(self) -> dict[str, int]:
+        """The sizes are the means of their row groups."""
+        return {
+            _name(column, start + row): group.total_byte_size // group.num_rows
+            for column in self._columns
+            for start, group in zip(self._starts, self._groups, strict=False)
+            for row in range(group.num_rows)
+        }
+
+    def read(self, name: str) -> bytes:
+        column, _, row = name.rpartition("/")
+        group = bisect.bisect(self._starts, int(row)) - 1
+        with self._lock:
+            cells = _row_group(self, group, column)
+        return _cells(cells.slice(int(row) - self._starts[group], 1))[0] or b""
+
+
+@lru_cache(4)
+def _row_group(reader: ParquetReader, index: int, column: str) -> pa.ChunkedArray:
+    return reader._file.read_row_group(index, [column])[column]
+
+
+def batches(uri: str) -> Iterator[Batch]:
+    with storage.open_seekable(uri) as source:
+        file, first = _opened(source), 0
+        columns, rows = _image_columns(uri, file), file.metadata.num_rows
+        fitting = BATCH_BYTES * rows // source.seek(0, 2)
+        for batch in file.iter_batches(max(1, min(BATCH_SAMPLES, fitting)), use_threads=False):
+            samples: list[Sample] = [[] for _ in range(len(batch))]
+            for column in columns:
+                for row, cell in enumerate(_cells(batch[column])):
+                    if cell is not None:
+                        samples[row].append(Member(_name(column, first + row), cell, True))
+            yield Batch(samples, batch.replace_schema_metadata(file.schema_arrow.metadata))
+            first += len(batch)
+
+
+class ParquetWriter:
+    """Keeps the other columns and the schema's metadata, which holds the features."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._count = file, 0
+        self._writer: pq.ParquetWriter | None = None
+
+    def write(self, batch: Batch, samples: dict[int, Sample]) -> list[str]:
+        assert batch.rows is not None
+        rows, names = batch.rows.take(pa.array(samples, pa.int64())), []
+        columns: dict[str, list[object]] = {}
+        for row, sample in enumerate(samples.values()):
+            for member in sample:
+                column = member.name.rpartition("/")[0]
+                cells = columns.get(column) or columns.setdefault(column, rows[column].to_pylist())
+                cells[row] = _with_bytes(cells[row], member)
+                names.append(_name(column, self._count + row))
+        arrays = [
+            pa.array(columns[x.name], x.type) if x.name in columns else rows[x.name]
+            for x in rows.schema
+        ]
+        self._writer = self._writer or pq.ParquetWriter(self._file, rows.schema)
+        if samples:
+            self._writer.write_batch(pa.record_batch(arrays, batch.rows.schema))
+        self._count += len(samples)
+        return names
+
+    def close(self) -> None:
+        if self._writer:
+            self._writer.close()
+
+
+def _with_bytes(cell: object, member: Member) -> object:
+    """A member whose format has changed has a suffix, which the cell's path takes."""
+    if not isinstance(cell, dict):
+        return member.data
+    if (ending := suffix(member.name)) and suffix(cell.get("path") or ""):
+        cell["path"] = f"{cell['path'].rpartition('.')[0]}.{ending}"
+    return cell | {"bytes": member.data}

@@ -1,0 +1,25 @@
+"""Reading a shard from start to end, and writing one like it, in bounded memory."""
+
+from collections.abc import Iterator
+from typing import IO
+
+from stylegrid.io import parquet, readers, tars
+from stylegrid.io.formats import suffix
+from stylegrid.io.samples import Batch, ShardWriter
+
+
+def is_parquet(uri: str) -> bool:
+    return suffix(uri) == "parquet"
+
+
+def is_shard(uri: str) -> bool:
+    return suffix(uri) in ("tar", "parquet")
+
+
+def batches(uri: str) -> Iterator[Batch]:
+    with readers.whole(uri):
+        yield from (parquet if is_parquet(uri) else tars).batches(uri)
+
+
+def writer(uri: str, file: IO[bytes]) -> ShardWriter:
+    return parquet.ParquetWriter(file) if is_parquet(uri) else tars.TarWriter(file)

@@ -1,0 +1,142 @@
+"""Training a standalone model as it is used: alone and over a collage, over a range of betas."""
+
+import random
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from stylegrid.train.cascade_objective import CascadeObjective
+from stylegrid.train.perceptual import Encoded
+from styleops import cascade, collage, cwft, losses, palette, patches
+from styleops.guide import Collage
+from styleops.standalone import STRIDE
+from styleops.statistics import Components
+from styleops.terms import component_gains
+
+Gains = Callable[[Components], Tensor]
+
+SINGLE_PASS_SHARE = 0.4
+DRAFT_SHARE_OF_SINGLE_PASSES, DRAFT_SHARE_OF_COLLAGES = 0.7, 0.15
+BETA_SHARE, LEAST_BETA = 0.2, 0.15
+LEAST_ABSTRACTION = 0.15
+# The layers whose target covariance the betas change.
+BAND_LAYERS = ("relu2_2", "relu3_3", "brush relu2_2")
+# The terms that hold the photo lose this share of their weight at abstraction 1.
+CONTENT_RELIEF = 0.75
+
+
+class CollageObjective(CascadeObjective):
+    def forward(
+        self, method: str, content: Encoded, style: Encoded, seed: int
+    ) -> dict[str, Tensor]:
+        draws, loss = random.Random(seed), self.perceptual.loss
+        single = draws.random() < SINGLE_PASS_SHARE
+        abstraction = 0.0 if single else draws.triangular(LEAST_ABSTRACTION, 1, 0.5)
+        draft = draws.random() < (
+            DRAFT_SHARE_OF_SINGLE_PASSES if single else DRAFT_SHARE_OF_COLLAGES
+        )
+        gains = _drawn_betas(draws) if method == "cwft" and draws.random() < BETA_SHARE else None
+        # The model works on turned crops, so it cannot learn a hatching that the VGG misses.
+        turns, images = draws.randrange(4), (content.pixels, content.features, style.pixels)
+        photo, features, painting = (image.rot90(turns, (2, 3)) for image in images)
+        under, finest = _collage(photo, features, painting, abstraction, gains, seed)
+        colours = Components.of(painting.flatten(2))
+        turned = self._pass(method, photo, painting, colours, abstraction, draft, under, gains)
+        if under:
+            turned = _retouched(turned, finest, under, abstraction)
+        picture, wanted = turned.rot90(-turns, (2, 3)), self._wanted(content.features, style, True)
+        terms = self.perceptual.terms(picture, content, _with_betas(style, gains), wanted)
+        if not under:
+            return terms
+        side, hold = min(photo.shape[2:]), 1 - CONTENT_RELIEF * abstraction
+        edges = sum(losses.structure(picture, content.pixels, side // n) for n in (2, 4))
+        terms["structure"] = loss.structure_weight * edges
+        subject = under.subject.rot90(-turns, (2, 3))
+        detail = sum(losses.structure(picture, content.pixels, side // n, subject) for n in (1, 2))
+        terms["subject"] = loss.subject_weight * detail
+        terms["paint"] = loss.paint_weight * _foreign(turned, under, colours)
+        shares = dict.fromkeys(("content", "transform"), loss.collage_content * hold)
+        shares |= {"structure": hold, "smoothness": 0}
+        return {name: shares.get(name, 1) * values for name, values in terms.items()}
+
+    def previews(self, content: Encoded, style: Encoded) -> Iterator[tuple[str, Tensor]]:
+        photo, painting, methods = content.pixels, style.pixels, self.model.card.methods
+        colours = Components.of(painting.flatten(2))
+        uses = {f"{methods[0]} draft": (methods[0], 0.0, True)}
+        uses |= {f"{methods[0]} collage": (methods[0], 0.5, False)}
+        uses |= {method: (method, 0.0, False) for method in methods}
+        for name, (method, abstraction, draft) in uses.items():
+            under, finest = _collage(photo, content.features, painting, abstraction, None, 0)
+            picture = self._pass(method, photo, painting, colours, abstraction, draft, under)
+            picture = _retouched(picture, finest, under, abstraction) if under else picture
+            yield name, picture.clamp(0, 1)
+
+
+def _drawn_betas(draws: random.Random) -> Gains:
+    cut = draws.uniform(0.3, 0.7)
+    beta = draws.sample([1, draws.uniform(LEAST_BETA, 0.7)], 2)
+    return partial(
+        component_gains, bands=[cwft.Band(0, cut, True), cwft.Band(cut, 1, True)], beta=beta
+    )
+
+
+def _with_betas(style: Encoded, gains: Gains | None) -> Encoded:
+    """With the covariances that the betas ask for."""
+    if not gains:
+        return style
+    targets = dict(style.gaussians)
+    for name in targets.keys() & BAND_LAYERS:
+        own = Components.of_covariance(targets[name].mean, targets[name].covariance)
+        root = cwft.colouring(own, gains(own))
+        targets[name] = losses.Gaussian.of_moments(own.mean, root @ root.mT)
+    return replace(style, gaussians=targets)
+
+
+@torch.no_grad()
+def _collage(
+    photos: Tensor,
+    vgg_features: Tensor,
+    paintings: Tensor,
+    abstraction: float,
+    gains: Gains | None,
+    seed: int,
+) -> tuple[Collage | None, list[patches.Source]]:
+    """With the source of each one's largest level."""
+    if not abstraction:
+        return None, []
+    subjects, made, finest = cascade.subject_map(vgg_features), [], []
+    count = 2 if photos.shape[2] < 256 else 3
+    unturned = torch.eye(3, device=photos.device)
+    for photo, painting, subject in zip(
+        *(x.split(1) for x in (photos, paintings, subjects)), strict=True
+    ):
+        sources = []
+        for level in reversed(range(count)):
+            own = patches.Patches.of(cascade.resized(painting, (painting.shape[2] >> level,) * 2))
+            beta = gains(own.components) if gains else torch.ones_like(own.components.scales)
+            sources.append(patches.Source([own], [1], cwft.colouring(own.components, beta)))
+        colours = palette.colour_sample(painting)
+        levels = collage.levels(F.avg_pool2d(photo, 2), None, colours, unturned, count, seed)
+        made.append(collage.built(levels, sources, subject, abstraction))
+        finest.append(sources[-1])
+    size = [n // STRIDE for n in photos.shape[2:]]
+    return Collage(torch.cat(made), F.interpolate(subjects, size, mode="bilinear")), finest
+
+
+def _retouched(
+    pictures: Tensor, sources: list[patches.Source], under: Collage, abstraction: float
+) -> Tensor:
+    each = zip(pictures.split(1), sources, under.subject.split(1), strict=True)
+    return torch.cat([collage.retouched(*one, abstraction) for one in each])
+
+
+def _foreign(picture: Tensor, under: Collage, colours: Components) -> Tensor:
+    """Fine detail that is not the collage's, away from the subject. Invented marks look embossed."""
+    apart = picture - under.pixels
+    detail = (apart - F.avg_pool2d(apart, 5, 1, 2, count_include_pad=False)).abs().mean(1, True)
+    free = cascade.freedom(1, under.subject)
+    return (F.avg_pool2d(detail, STRIDE) * free).mean((1, 2, 3)) / (colours.scales[:, 0] + 0.05)

@@ -1,0 +1,161 @@
+"""Rebuilding a picture from a painting's own patches, which carry the painter's marks.
+
+Patches are compared by their lowest frequencies. Before that, the picture's go through the
+component-wise transform, so they are as bold as the painting's, and betas choose among them.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from styleops import cwft
+from styleops.statistics import Components, mean_and_covariance
+
+# Patches are this many pixels wide, and overlap by half. They are compared at half that size.
+SIDE = 24
+STEP = SIDE // 2
+KEYS = 8192
+LIGHT_FREQUENCIES, HUE_FREQUENCIES = 10, 2
+# The weight of a patch's mean colour, in the search and in the result.
+MEAN_WEIGHT = 0.3
+RIDGE = 0.03
+# The nearest patch tends to be blander than the one asked for.
+BOLDNESS = 1.4
+SHARPNESS = 5
+BLOCK = 64
+
+
+@cache
+def _basis(device: torch.device) -> Tensor:
+    """(D, 3, STEP, STEP) windowed cosines of lightness and two hues. The three means come first."""
+    middles = (torch.arange(STEP) + 0.5) * math.pi / STEP
+    window = middles.sin().sqrt().outer(middles.sin().sqrt())
+    axes = F.normalize(torch.tensor([[1.0, 1, 1], [1, 0, -1], [1, -2, 1]]), dim=1)
+    mean = F.normalize(window.flatten(), dim=0).view(STEP, STEP)
+    filters = [MEAN_WEIGHT * axis[:, None, None] * mean for axis in axes]
+    for axis, count in zip(
+        axes, (LIGHT_FREQUENCIES, HUE_FREQUENCIES, HUE_FREQUENCIES), strict=True
+    ):
+        for down, across in ((d, a) for d in range(count) for a in range(count - d) if d + a):
+            wave = window * (down * middles).cos().outer((across * middles).cos())
+            wave -= window * wave.sum() / window.sum()
+            filters.append(axis[:, None, None] * wave / wave.norm())
+    return torch.stack(filters).to(device)
+
+
+def _described(half: Tensor, stride: int) -> Tensor:
+    return F.conv2d(half - 0.5, _basis(half.device), stride=stride)
+
+
+@dataclass(frozen=True)
+class Patches:
+    """Those of a painting at one size, and of its mirror image."""
+
+    uint8: Tensor  # (H, W, 3)
+    places: Tensor  # (K, 2), the corners
+    keys: Tensor  # (K, D)
+    components: Components  # of the keys, without their means
+
+    @classmethod
+    def of(cls, painting: Tensor, visible: Tensor | None = None) -> "Patches":
+        """From (1, 3, H, W) pixels. Only patches within the (H, W) mask `visible` count."""
+        short = [max(0, SIDE - n) for n in painting.shape[2:]]
+        painting = F.pad(painting, (0, short[1], 0, short[0]), "replicate")
+        both = torch.cat([painting, painting.flip(3)], 3)
+        half = F.avg_pool2d(both, 2)
+        stride = max(1, int((half[0, 0].numel() / KEYS) ** 0.5))
+        keys = _described(half, stride)[0]
+        inside = torch.ones_like(keys[0], dtype=torch.bool)
+        if visible is not None and not any(short):
+            hidden = ~torch.cat([visible, visible.flip(1)], 1).to(keys.device)
+            clear = F.max_pool2d(hidden[None].float(), SIDE, 2 * stride)[0] == 0
+            inside = clear if clear.any() else inside
+        places = inside.nonzero()
+        # Shuffled, so that any run of them covers the painting.
+        order = torch.randperm(len(places), generator=torch.Generator().manual_seed(0))[:KEYS]
+        places = places[order.to(places.device)]
+        keys = keys[:, places[:, 0], places[:, 1]]
+        uint8 = (255 * both[0]).round_().clamp_(0, 255).byte().permute(1, 2, 0).contiguous()
+        return cls(uint8, 2 * stride * places, keys.T.contiguous(), Components.of(keys[None, 3:]))
+
+    def at(self, indices: Tensor) -> Tensor:
+        """(N, SIDE, 3 * SIDE) patches."""
+        width, places = self.uint8.shape[1], self.places[indices]
+        starts = 3 * (places[:, 0] * width + places[:, 1])
+        count = self.uint8.numel() - 3 * (SIDE - 1) * width - 3 * SIDE + 1
+        every = self.uint8.as_strided((count, SIDE, 3 * SIDE), (1, 3 * width, 1))
+        return every.index_select(0, starts).float().div_(255)
+
+
+def nearest(queries: Tensor, keys: Tensor) -> Tensor:
+    """For each of (N, D) queries, the index of the nearest of (K, D) keys."""
+    spare = -len(keys) % BLOCK
+    offsets = F.pad(keys.square().sum(1) / -2, (0, spare), value=-1e9)
+    columns = torch.cat([F.pad(keys.T, (0, spare)), offsets[None]])
+    found = []
+    # In pieces that fit a cache. `amax` is vectorised and `argmax` is not, so it goes first.
+    for some in F.pad(queries, (0, 1), value=1.0).split(64 if keys.is_cpu else 4096):
+        scores = (some @ columns).view(len(some), -1, BLOCK)
+        block = scores.amax(2).argmax(1)
+        found.append(block * BLOCK + scores[torch.arange(len(some)), block].argmax(1))
+    return torch.cat(found)
+
+
+@cache
+def _window(device: torch.device) -> Tensor:
+    """(SIDE, 3 * SIDE) weights, which sum to 1 where patches overlap."""
+    weights = ((torch.arange(SIDE) + 0.5) * math.pi / SIDE).sin() ** SHARPNESS
+    weights /= weights + weights.roll(STEP)
+    return weights.outer(weights.repeat_interleave(3)).to(device)
+
+
+def _overlapped(patches: Tensor) -> Tensor:
+    """(rows, columns, SIDE, 3 * SIDE) patches to (1, 3, H, W) pixels, less the outer halves."""
+    rows, columns = patches.shape[0] - 1, patches.shape[1] - 1
+    parts = patches.mul_(_window(patches.device)).unflatten(3, (2, -1)).unflatten(2, (2, -1))
+    cells = parts[1:, 1:, 0, :, 0] + parts[:-1, 1:, 1, :, 0]
+    cells.add_(parts[1:, :-1, 0, :, 1]).add_(parts[:-1, :-1, 1, :, 1])
+    return cells.transpose(1, 2).reshape(1, rows * STEP, columns * STEP, 3).permute(0, 3, 1, 2)
+
+
+class Source(NamedTuple):
+    paintings: Sequence[Patches]
+    shares: Sequence[float]  # of each painting's patches
+    colouring: Tensor | None  # the transform's (1, D - 3, D - 3) matrix, or None for no transform
+
+
+def rebuilt(half: Tensor, source: Source) -> Tensor:
+    """(1, 3, h, w) pixels at twice their size."""
+    (height, width), (paintings, shares, colouring) = half.shape[2:], source
+    edge = STEP // 2
+    around = (edge, edge + -width % edge, edge, edge + -height % edge)
+    described = _described(F.pad(half, around, "replicate"), edge)
+    means, detail = described[0, :3].flatten(1), described[:, 3:].flatten(2)
+    if colouring is not None:
+        detail = colouring @ cwft.whitening(*mean_and_covariance(detail), RIDGE) @ detail
+    queries = torch.cat([means, BOLDNESS * detail[0]]).T
+
+    counts = [
+        math.ceil(len(one.keys) * share) for one, share in zip(paintings, shares, strict=True)
+    ]
+    keys = torch.cat([one.keys[:count] for one, count in zip(paintings, counts, strict=True)])
+    found = nearest(queries, keys)
+    if len(paintings) == 1:
+        patches = paintings[0].at(found)
+    else:
+        patches, first = half.new_empty(len(found), SIDE, 3 * SIDE), 0
+        for one, count in zip(paintings, counts, strict=True):
+            own = (first <= found) & (found < first + count)
+            patches[own], first = one.at(found[own] - first), first + count
+    # The three means' filters are orthogonal, and each is a colour times one window.
+    colours = _basis(half.device)[:3].sum((2, 3))
+    gaps = (means.T - keys[found, :3]) @ torch.linalg.inv(colours).T
+    patches += (1 - MEAN_WEIGHT) * gaps.repeat(1, SIDE)[:, None]
+    pixels = _overlapped(patches.unflatten(0, described.shape[2:]))
+    return pixels[..., : 2 * height, : 2 * width]
