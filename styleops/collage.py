@@ -25,6 +25,7 @@ class Level(NamedTuple):
 
     photo: Tensor
     strokes: Tensor
+    detail: Tensor  # what the photo has gained over the level before
 
 
 def levels(
@@ -40,7 +41,8 @@ def levels(
         size = tuple(-(-n >> level) for n in photo.shape[2:])
         small = cascade.resized(tinted, size)
         strokes = cascade.strokes(flow.directions(small), seed, channels=1)
-        made.append(Level(small, strength * F.interpolate(strokes, size, mode="bilinear")))
+        detail = small - cascade.resized(made[-1].photo, size) if made else 0 * small
+        made.append(Level(small, strength * F.interpolate(strokes, size, mode="bilinear"), detail))
     return made
 
 
@@ -52,21 +54,23 @@ def built(
     for index, (coarse, fine) in enumerate(pairwise(photo)):
         height, width = size = fine.photo.shape[2:]
         rebuilt = patches.rebuilt(picture + coarse.strokes, sources[index])[..., :height, :width]
-        detail = fine.photo - cascade.resized(coarse.photo, size)
         # The larger a level's shapes are, the later they come in.
         share = min(1, 4 * abstraction / (1 + len(photo) - index))
         freedom = cascade.freedom(share, F.interpolate(subject, size, mode="bilinear"))
-        kept = cascade.resized(picture, size) + detail
-        picture = torch.lerp(kept, rebuilt + DETAIL * detail, freedom)
+        kept = fine.photo + F.interpolate(picture - coarse.photo, size, mode="bilinear")
+        picture = torch.lerp(kept, rebuilt.contiguous() + DETAIL * fine.detail, freedom)
     return patches.rebuilt(picture + photo[-1].strokes, sources[-1])
 
 
 def retouched(
-    picture: Tensor, source: patches.Source, subject: Tensor, abstraction: float
+    picture: Tensor, source: patches.Source, subject: Tensor, abstraction: float, gain: float
 ) -> Tensor:
     """With the finest marks of the patches that it now resembles. Its sides are multiples of 4."""
-    marks = patches.rebuilt(F.avg_pool2d(picture.detach(), 2), source._replace(colouring=None))
-    marks = marks.sub(picture, alpha=REPLACED).contiguous(memory_format=torch.channels_last)
+    marks = patches.rebuilt(F.avg_pool2d(picture, 2), source._replace(colouring=None))
+    marks = (
+        marks.mul_(gain).sub_(picture, alpha=REPLACED).contiguous(memory_format=torch.channels_last)
+    )
     freedom = cascade.freedom(min(1, 3 * abstraction), subject)
     freedom = F.interpolate(freedom, picture.shape[2:], mode="bilinear")
+    freedom = torch.stack([freedom[:, 0]] * 3, 3).permute(0, 3, 1, 2)  # interleaved, as they are
     return picture.addcmul(freedom, marks - blurred(marks))

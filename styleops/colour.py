@@ -14,6 +14,7 @@ LUMA = (0.299, 0.587, 0.114)
 # Added to the content's colour spread, so that a grey photo's JPEG noise does not turn to colour.
 SPREAD_RIDGE = 0.015
 RUN = 8
+LEVELS, LEAST_SPAN = 16, 0.05
 
 
 def _per_channel(values: tuple[float, ...], like: Tensor) -> Tensor:
@@ -59,6 +60,18 @@ def blurred(pixels: Tensor) -> Tensor:
 
 def lightness(pixels: Tensor) -> Tensor:
     return (pixels * _per_channel(LUMA, pixels)).sum(1, keepdim=True)
+
+
+def levelled(pixels: Tensor) -> Tensor:
+    """The lightness with an even histogram, as grey pixels. Only strokes and shapes are left."""
+    grey = lightness(pixels).flatten(1)
+    steps = torch.linspace(0, 1, LEVELS + 1, device=pixels.device)
+    # Kept apart, so that the noise of a flat area is not stretched without bound.
+    knots = grey.detach()[:, ::13].quantile(steps, 1).T + LEAST_SPAN * (steps - 0.5)
+    above = torch.searchsorted(knots.contiguous(), grey.detach()).clamp_(1, LEVELS)
+    low, high = knots.gather(1, above - 1), knots.gather(1, above)
+    even = (above - 1 + (grey - low) / (high - low)) / LEVELS
+    return even.view(-1, 1, *pixels.shape[2:]).expand(-1, 3, -1, -1)
 
 
 def affine(matrix: Tensor, offset: Tensor, pixels: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """What a decoder is given beside the features."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import torch
@@ -31,13 +32,24 @@ class Guide(NamedTuple):
     abstraction: Tensor  # (B, 1)
     brushwork: Tensor | None = None  # (B, 1, 1, 1), the share of the marks that show, or None for 1
     collage: Collage | None = None
+    shared: dict[str, Tensor] | None = None  # by all the pictures of this photo
+
+    def once(self, name: str, make: Callable[[], Tensor]) -> Tensor:
+        """For what depends only on the photo. The result must not be changed in place."""
+        if self.shared is None:
+            return make()
+        if name not in self.shared:
+            self.shared[name] = make()
+        return self.shared[name]
 
     def coloured(self, white: Tensor) -> Tensor:
         """Whitened pixels in the style's colours, faded in over the photo by alpha."""
         return self.faded(self.photo, affine(self.colouring, self.colour, white))
 
     def faded(self, start: Tensor, end: Tensor) -> Tensor:
-        return end if self.alpha is None else start.lerp(end, self.alpha)
+        if self.alpha is None:
+            return end
+        return (end * self.alpha).addcmul_(start, 1 - self.alpha)  # `lerp` is not vectorised here
 
     def unchanged(self, pixels: Tensor) -> "Guide":
         """A guide that shows these pixels in their own colours."""

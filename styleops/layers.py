@@ -22,13 +22,18 @@ class Conv(nn.Conv2d):
         # Attributes, so that a device's own versions can be put in their place.
         self.pad: Callable[[Tensor, int, str], Tensor] = pad
         self.convolve: Callable[..., Tensor] = F.conv2d
+        self.fixed_kernel: Tensor | None = None  # once the weights no longer change
 
     def kernel(self) -> Tensor:
         return self.weight
 
+    def convolved(self, padded: Tensor, bias: Tensor | None) -> Tensor:
+        kernel = self.kernel() if self.fixed_kernel is None else self.fixed_kernel
+        return self.convolve(padded, kernel, bias, self.stride)
+
     def forward(self, maps: Tensor) -> Tensor:
         padded = self.pad(maps, (self.kernel_size[0] - self.stride[0]) // 2, self.border)
-        return self.convolve(padded, self.kernel(), self.bias, self.stride)
+        return self.convolved(padded, self.bias)
 
 
 class DownConv(Conv):

@@ -7,23 +7,20 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from styleops import roots
+from styleops import cwft, roots
 from styleops.colour import lightness
 from styleops.statistics import mean_and_covariance
 
 EPSILON = 1e-8
-# The share of a float64 matrix that outweighs its rounding errors.
-RIDGE = 1e-12
+# Singular values under this share of a product's size add too little to be worth more steps.
+LEAST_SINGULAR_VALUE = 1e-6
 
 
 class Gaussian:
     """The mean and covariance of a sample, which is all that a style loss sees of it."""
 
     def __init__(self, sample: Tensor) -> None:
-        # Sums in float32 leave negative eigenvalues, on which `overlap_by_products` diverges.
-        self.mean, self.covariance = mean_and_covariance(
-            sample.double() if sample.is_cuda else sample
-        )
+        self.mean, self.covariance = mean_and_covariance(sample)
         self.rank = min(sample.shape[1:])
 
     @classmethod
@@ -49,7 +46,8 @@ class Gaussian:
 
     @cached_property
     def root(self) -> Tensor:
-        return _roots(self.covariance)[0]
+        """Of the covariance with the small ridge that float32 needs."""
+        return cwft.root_and_inverse(self.covariance, cwft.ABSOLUTE_FLOOR)[0]
 
 
 def mean_covariance(ours: Gaussian, style: Gaussian) -> Tensor:
@@ -71,28 +69,25 @@ def gram(ours: Gaussian, style: Gaussian) -> Tensor:
 
 def wasserstein(ours: Gaussian, style: Gaussian) -> Tensor:
     """The 2-Wasserstein (Frechet) distance between the two Gaussians."""
-    overlap = overlap_by_products if ours.mean.is_cuda else overlap_by_eigenvalues
-    apart = ((ours.mean - style.mean).square() + ours.variances + style.variances).sum(1)
-    return (apart - 2 * overlap(ours, style).to(apart.dtype)).clamp_min(EPSILON).sqrt()
+    spread = spread_by_products if ours.mean.is_cuda else spread_by_eigenvalues
+    return (
+        ((ours.mean - style.mean).square().sum(1) + spread(ours, style)).clamp_min(EPSILON).sqrt()
+    )
 
 
-def overlap_by_eigenvalues(ours: Gaussian, style: Gaussian) -> Tensor:
-    """The trace of the root of the covariances' product."""
+def spread_by_eigenvalues(ours: Gaussian, style: Gaussian) -> Tensor:
+    """The covariances' part of the squared distance."""
     squares = torch.linalg.eigvalsh((style.factor.mT @ ours.covariance @ style.factor).double())
     # The root's slope is unbounded near 0, where the eigenvalues are only rounding.
-    return squares.clamp_min(EPSILON * squares[:, -1:].detach() + 1e-20).sqrt().sum(1)
+    overlap = squares.clamp_min(EPSILON * squares[:, -1:].detach() + 1e-20).sqrt().sum(1)
+    return (ours.variances + style.variances).sum(1) - 2 * overlap.to(ours.mean.dtype)
 
 
-def overlap_by_products(ours: Gaussian, style: Gaussian) -> Tensor:
-    product = style.root @ ours.covariance @ style.root
-    root, inverse = _roots(product.detach())
-    # Both halves are the root's trace, and the second has its gradient.
-    return (root.diagonal(dim1=1, dim2=2).sum(1) + (inverse * product).sum((1, 2))) / 2
-
-
-def _roots(matrix: Tensor) -> tuple[Tensor, Tensor]:
-    ridge = RIDGE * roots.size(matrix) * roots.identity_like(matrix)
-    return roots.root_and_inverse(matrix + ridge, RIDGE)
+def spread_by_products(ours: Gaussian, style: Gaussian) -> Tensor:
+    """The same in float32: the distance between the roots, once one is turned to fit."""
+    with torch.autocast(ours.mean.device.type, enabled=False):
+        turn = roots.sign((style.root @ ours.root).detach(), LEAST_SINGULAR_VALUE)
+        return (ours.root - style.root @ turn).square().sum((1, 2))
 
 
 def correlation(sample: Tensor, content: Tensor) -> Tensor:

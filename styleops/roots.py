@@ -37,10 +37,13 @@ def size(matrix: Tensor) -> Tensor:
 
 
 def sign(matrix: Tensor, least: float) -> Tensor:
-    """Turns each eigenvalue to -1 or 1, unless it is within `least` times the `size` of 0."""
+    """Turns each eigenvalue to -1 or 1, unless it is within `least` times the `size` of 0.
+
+    Of a matrix that is not symmetric, this is the nearest orthogonal one.
+    """
     matrix = matrix / size(matrix)
     for linear, cubic in _steps(least):
-        matrix = torch.baddbmm(matrix, matrix.bmm(matrix), matrix, beta=linear, alpha=cubic)
+        matrix = torch.baddbmm(matrix, matrix.bmm(matrix.mT), matrix, beta=linear, alpha=cubic)
     return matrix
 
 

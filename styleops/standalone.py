@@ -62,15 +62,18 @@ class Mixer(nn.Module):
         self.shares.weight.data *= 0.1
         self.shares.get_parameter("bias").data = torch.tensor([0.6, 0.4, 0.8])
 
-    def forward(self, maps: Tensor, photo: Tensor, collage: Tensor) -> Tensor:
-        shares = self.shares(maps).to(photo.dtype).contiguous()
+    def forward(self, maps: Tensor, guide: Guide, collage: Tensor) -> Tensor:
+        shares = self.shares(maps).to(collage.dtype).contiguous()
         of_shapes, of_photo, of_marks = F.interpolate(
             shares, scale_factor=self.paint.scale, mode="bilinear"
         ).chunk(3, 1)
         # In planes, where a share is quick to apply to all three colours.
-        ours, theirs = blurred(photo).contiguous(), blurred(collage).contiguous()
-        mixed = torch.lerp(ours, theirs, of_shapes).addcmul(photo.contiguous() - ours, of_photo)
-        return mixed.addcmul(collage.contiguous() - theirs, of_marks) + self.paint(maps)
+        ours = guide.once("blurred planes", lambda: blurred(guide.white).contiguous())
+        detail = guide.once("detail", lambda: guide.white.contiguous() - ours)
+        theirs = blurred(collage).contiguous()
+        mixed = torch.lerp(ours, theirs, of_shapes).addcmul(detail, of_photo)
+        mixed = mixed.addcmul(collage.contiguous() - theirs, of_marks)
+        return torch.stack(mixed.unbind(1), 3).permute(0, 3, 1, 2) + self.paint(maps)
 
 
 class Decoder(nn.Module):
@@ -121,12 +124,14 @@ class Decoder(nn.Module):
         white = guide.white.to(dtype, memory_format=torch.channels_last)
         style = (guide.style_mean, 4 * guide.colouring.flatten(1), guide.colour, guide.abstraction)
         gains = (1 + self.gains(torch.cat(style, 1).to(dtype)))[..., None, None].chunk(4, 1)
-        maps = entered.to(dtype) + self.skip(white)
+        maps = entered.to(dtype) + guide.once("skip", lambda: self.skip(white))
         if guide.collage:
             collage = uncoloured(guide.colouring, guide.colour, guide.collage.pixels)
             marks = collage.to(dtype, memory_format=torch.channels_last)
-            maps = (
-                maps + self.collage_skip(marks) + self.subject_skip(guide.collage.subject.to(dtype))
+            subject, layer = guide.collage.subject.to(dtype), self.subject_skip
+            maps += self.collage_skip(marks)
+            maps += guide.once(
+                "subject", lambda: layer(subject).contiguous(memory_format=torch.channels_last)
             )
         maps = _scaled(self.trunk(_scaled(maps, gains[0])), gains[1])
         if draft:
@@ -134,32 +139,33 @@ class Decoder(nn.Module):
         else:
             for block, gain in zip(self.blocks, gains[2:], strict=True):
                 maps = _scaled(block(maps), gain)
-            maps = self.up(maps) + self.fine_skip(white)
+            maps = self.up(maps).add_(guide.once("fine skip", lambda: self.fine_skip(white)))
             if guide.collage:
-                maps = maps + self.fine_collage_skip(marks)
+                maps += self.fine_collage_skip(marks)
             maps, last = self.head[:-1](maps), self.head[-1]
         if guide.collage:
-            painted = (self.draft_mixer if draft else self.mixer)(maps, guide.white, collage)
+            painted = (self.draft_mixer if draft else self.mixer)(maps, guide, collage)
         else:
-            paint = last(_scaled(maps, _roughness(guide, maps.shape[2:]).to(dtype)))
-            painted = paint.to(guide.white.dtype).add_(blurred(guide.white))
+            rough = guide.once(
+                f"roughness {draft}", lambda: _roughness(guide.photo, maps.shape[2:])
+            )
+            # A cascade has laid strokes everywhere.
+            rough = rough.maximum((guide.abstraction > 0).to(rough.dtype)[..., None, None])
+            paint = last(_scaled(maps, rough.to(dtype))).to(guide.white.dtype)
+            painted = paint.add_(guide.once("blur", lambda: blurred(guide.white)))
         if guide.brushwork is not None:
             painted = guide.white.lerp(painted, guide.brushwork)
         return guide.coloured(painted)
 
 
-def _roughness(guide: Guide, size: torch.Size) -> Tensor:
-    """0 where the photo is smooth, since any marks there would follow its bands and be stripes.
-
-    A cascade has laid strokes everywhere, so it gets 1.
-    """
-    green = guide.photo[:, 1:2, ::2, ::2].detach().contiguous()
+def _roughness(photo: Tensor, size: torch.Size) -> Tensor:
+    """0 where the photo is smooth, since any marks there would follow its bands and be stripes."""
+    green = photo[:, 1:2, ::2, ::2].detach().contiguous()
     around = F.pad(green, (1, 1, 1, 1), "reflect")
     bends = (around[..., 1:-1, :-2] + around[..., 1:-1, 2:] - 2 * green).abs_()
     bends += (around[..., :-2, 1:-1] + around[..., 2:, 1:-1] - 2 * green).abs_()
     detail = F.avg_pool2d(F.avg_pool2d(bends, 4), 3, 1, 1, count_include_pad=False)
     share = ((detail - SMOOTH) / (DETAILED - SMOOTH)).clamp(0, 1)
-    share = share.maximum((guide.abstraction > 0).to(share.dtype)[..., None, None])
     return F.interpolate(share, size, mode="bilinear")
 
 

@@ -43,12 +43,13 @@ def joined(parts: Sequence[Batched]) -> Batched:
 
 
 class Content(NamedTuple):
-    """An encoded image or tile. In a cascade, the last two come from the coarser picture."""
+    """An encoded image or tile."""
 
     photo: Tensor
     features: Tensor  # the photo's, before their ReLU
     prepared: Any
     white: Tensor
+    shared: dict[str, Tensor] | None = None  # what the decoder has made of the photo
 
 
 class Strengths(NamedTuple):
@@ -118,6 +119,7 @@ class Terms:
             alpha[..., None, None],
             at.abstraction[:, None],
             brushwork,
+            shared=self.content.shared,
         )
         return torch.cat([1 - alpha, alpha * of_styles], 1), guide
 

@@ -9,7 +9,9 @@ import pytest
 
 import stylegrid
 from stylegrid import Stylizer, read_manifest
+from stylegrid.config import load as specs
 from stylegrid.models import editions, files
+from stylegrid.render import refining
 from stylegrid.train.driver import train
 from stylegrid_manifests.schema import MANIFEST
 from tests.helpers import (
@@ -51,6 +53,7 @@ def test_the_weights_of_an_edition_never_change():
         for draft in (False, True)
     ]
     assert digests == ["69b32b19", "25095c30", "4da89f73", "90a83022"]
+    assert files.read_model(editions.shipped(edition=2)).digest[:8] == "d8eff8d1"
 
 
 def test_a_root_of_0_1_0_keeps_its_pictures_and_takes_more(tmp_path):
@@ -88,6 +91,35 @@ def test_a_root_of_0_3_0_renders_nothing_twice_and_is_repaired_as_it_was(
     assert distance(opened(release / "again" / again["path"]), opened(root / rows[0]["path"])) < 3
 
 
+def test_what_0_4_0_drew_is_drawn_again(release, monkeypatch):
+    monkeypatch.setattr("stylegrid.render.devices._has_native_bfloat16", lambda: False)
+    shutil.rmtree(root := release / "grid")
+    shutil.copytree(stored := STORED / "0.4.0", release, dirs_exist_ok=True)
+    assert "0 made, 4 already done" in command("run", release / "grid.yaml").output
+    shutil.rmtree(root / "images")
+    assert command("verify", root, "--repair").exit_code == 0
+    for row in assert_whole(root, 4):
+        assert (
+            distance(opened(root / row["path"]), opened(stored / "grid" / row["path"])) < ROUNDING
+        )
+    pair = (PHOTOS[1], PAINTINGS[3])
+    enlarged = Stylizer(edition=2).stylize(*pair, size=168, preview_size=64)
+    assert distance(enlarged, opened(stored / "enlarged.png")) < ROUNDING
+    # Two steps, since more would magnify rounding.
+    short = refining.OVER_A_CASCADE._replace(steps=(2, 2, 2))
+    monkeypatch.setattr(refining, "OVER_A_CASCADE", short)
+    best = Stylizer(edition=2, quality="best").stylize(*pair, size=40, beta={"upper": 0.5})
+    assert distance(best, opened(stored / "best.png")) < ROUNDING
+
+
+def test_a_checkpoint_of_0_4_0_resumes_to_the_decoder_that_it_gave(release, capsys):
+    shutil.copytree(STORED / "0.4.0", release, dirs_exist_ok=True)
+    after = files.read_model(train(specs.load(str(release / "train.yaml"))))
+    assert "Resuming from step 2" in capsys.readouterr().out
+    for name, weight in files.read_model(str(release / "decoder.safetensors")).weights.items():
+        assert after.weights[name] == pytest.approx(weight, abs=1e-3)
+
+
 def test_an_old_root_records_new_axes_and_gives_the_new_look_on_request(release):
     spec, query = (
         release / "grid.yaml",
@@ -97,7 +129,7 @@ def test_an_old_root_records_new_axes_and_gives_the_new_look_on_request(release)
     assert "4 made, 0 already" in command("run", spec, "--set", "edition=latest").output
     assert "0 made, 4 already" in command("run", spec).output
     found = duckdb.sql(query.format(release / "grid/manifest/*.parquet")).fetchall()
-    assert sorted(found) == [(0, 0, 4), (0, 2, 4), (editions.EDITIONS[2].axes["abstraction"], 0, 4)]
+    assert sorted(found) == [(0, 0, 4), (0, 2, 4), (editions.EDITIONS[3].axes["abstraction"], 0, 4)]
 
 
 def test_a_decoder_of_0_3_0_draws_what_it_drew():

@@ -4,6 +4,7 @@ kind: train
 content: ../../data/photos
 style: [../../data/paintings, ../../data/paintings_large]
 network: standalone
+collage: false
 style_size: 400
 loss: {brush_weight: 4, content_weight: 3, transform_weight: 0, smoothness_weight: 6}
 steps: 5000

@@ -64,7 +64,9 @@ def logits(network: nn.Module, images: list[Tensor]) -> Tensor:
 
 def trained(photos: Samples, augment: v2.Compose, epochs: int) -> nn.Module:
     network = resnet18()
-    network.load_state_dict(load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")))
+    network.load_state_dict(
+        load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
+    )
     network.fc = nn.Linear(network.fc.in_features, CLASSES)
     network.to("cuda" if torch.cuda.is_available() else "cpu", memory_format=torch.channels_last)
     images, labels = photos
@@ -84,7 +86,9 @@ def trained(photos: Samples, augment: v2.Compose, epochs: int) -> nn.Module:
 @torch.no_grad()
 def accuracy(network: nn.Module, samples: Samples) -> float:
     images = [v2.functional.resize(image, [SIDE, SIDE]) for image in samples[0]]
-    found = torch.cat([logits(network, images[n : n + BATCH]) for n in range(0, len(images), BATCH)])
+    found = torch.cat(
+        [logits(network, images[n : n + BATCH]) for n in range(0, len(images), BATCH)]
+    )
     return 100 * (found.argmax(1).cpu() == samples[1]).float().mean().item()
 
 
@@ -95,7 +99,9 @@ def accuracy(network: nn.Module, samples: Samples) -> float:
 @click.option("--arm", "arms", type=click.Choice(ARMS), multiple=True, default=ARMS)
 @click.option("--epochs", default=3)
 @click.option("--seeds", type=click.IntRange(2), default=3)
-def main(pacs: Path, paintings: Path, output: Path, arms: list[str], epochs: int, seeds: int) -> None:
+def main(
+    pacs: Path, paintings: Path, output: Path, arms: list[str], epochs: int, seeds: int
+) -> None:
     output.mkdir(parents=True, exist_ok=True)
     photos, tests = domain(pacs, "photo"), [domain(pacs, name) for name in TESTS]
     print("| Arm |", " | ".join(TESTS), "| cartoon and sketch |")

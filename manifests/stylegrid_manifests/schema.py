@@ -107,7 +107,9 @@ def shards_in(schema: pa.Schema) -> list[ShardRecord]:
 
 
 def with_shards(table: pa.Table, shards: Sequence[ShardRecord]) -> pa.Table:
-    metadata = {key: value for key, value in (table.schema.metadata or {}).items() if key != SHARDS_KEY}
+    metadata = {
+        key: value for key, value in (table.schema.metadata or {}).items() if key != SHARDS_KEY
+    }
     if shards:
         metadata[SHARDS_KEY] = json.dumps([shard._asdict() for shard in shards])
     return table.replace_schema_metadata(metadata)

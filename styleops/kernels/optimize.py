@@ -6,7 +6,7 @@ from typing import TypeGuard, TypeVar, cast
 import torch
 from torch import nn
 
-from styleops.kernels import cuda
+from styleops.kernels import cuda, products
 from styleops.kernels.products import WIDE_VECTORS
 from styleops.kernels.strips import StripVgg
 from styleops.kernels.upsampling import FoldedUpConv
@@ -39,9 +39,14 @@ def optimize_for_inference(
     """A frozen copy that computes the same function faster. Gradients still reach its input."""
     network = copy.deepcopy(network).requires_grad_(False).eval().to(dtype)
     optimize_for_training(network, device)
+    for layer in network.modules():
+        if isinstance(layer, Conv):
+            layer.fixed_kernel = layer.kernel().detach()
     if device.type != "cpu":
         return network
     for name, layer in list(network.named_modules()):
+        if isinstance(layer, Conv):
+            layer.convolve = products.convolve
         if dtype == torch.float32 and _suits_winograd(layer):
             network.set_submodule(name, WinogradConv(layer))
     return cast(Network, StripVgg(network)) if isinstance(network, Vgg) else network

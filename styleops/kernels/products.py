@@ -4,6 +4,8 @@ torch gives products to MKL, which leaves half of an AMD core's AVX-512 unused. 
 oneDNN, which uses all of it.
 """
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -11,10 +13,18 @@ from torch import Tensor
 WIDE_VECTORS = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
+def convolve(
+    maps: Tensor, kernel: Tensor, bias: Tensor | None, stride: Sequence[int] = (1, 1)
+) -> Tensor:
+    """Always by oneDNN. On one thread torch would choose slower code for some layers."""
+    if maps.dtype != torch.float32 or not torch.backends.mkldnn.is_available():
+        return F.conv2d(maps, kernel, bias, tuple(stride))
+    return torch.mkldnn_convolution(maps, kernel, bias, (0, 0), stride, (1, 1), 1)
+
+
 def pointwise(maps: Tensor, matrix: Tensor, offset: Tensor | None = None) -> Tensor:
     """A (K, C) `matrix` times every position of channels-last (B, C, H, W) maps."""
-    # Dilating a 1 x 1 kernel changes nothing, but on one thread torch would otherwise choose MKL.
-    return F.conv2d(maps, matrix[..., None, None], offset, dilation=2)
+    return convolve(maps, matrix[..., None, None], offset)
 
 
 def by_convolution(rows: Tensor, matrix: Tensor) -> Tensor:

@@ -22,7 +22,7 @@ class FoldedUpConv(UpConv):
     def forward(self, maps: Tensor) -> Tensor:
         batch, _, height, width = maps.shape
         bias = None if self.bias is None else self.bias.repeat(4)
-        phases = self.convolve(self.pad(maps, 1, "replicate"), self.kernel(), bias)
+        phases = self.convolved(self.pad(maps, 1, "replicate"), bias)
         upper, lower = phases.permute(0, 2, 3, 1).chunk(2, 3)
         rows = [
             torch.cat([left[:, :, :-1], right[:, :, 1:]], 3)

@@ -45,6 +45,12 @@ def test_the_scale_suite_commits_every_picture(on_ray, monkeypatch):
     assert row["pictures"] == "1,000" and 1 <= number(row["descriptions a style, at most"]) < 2
 
 
+def test_the_shards_suite_commits_every_picture(on_ray, monkeypatch):
+    monkeypatch.setattr(scale, "STYLES", 100)
+    ((row,),) = tables("--suite", "shards", "--pictures", 20_000)
+    assert row["pictures"] == "20,000"
+
+
 def test_the_speed_suite_counts_its_pictures_and_divides_right_without_ray(monkeypatch):
     monkeypatch.setattr(speed, "HAS_RAY", False)
     monkeypatch.setattr(speed, "_quickest", lambda call: call() and 0.5)
@@ -73,12 +79,13 @@ def test_the_calls_suite_times_each_call(monkeypatch):
     monkeypatch.setattr(calls, "CROPS", [32])
     monkeypatch.setattr(calls, "COLD_QUALITIES", ["draft"])
     (rows,) = tables("--suite", "calls")
-    assert len(rows) == 19 and all(number(row["ms a picture"]) >= 0 for row in rows)
+    assert len(rows) == 21 and all(number(row["ms a picture"]) >= 0 for row in rows)
 
 
 def test_the_cuda_check_runs_on_a_cpu_too(monkeypatch):
     for name, value in {"SECONDS_EACH": 0, "GRID_SIDE": 32, "DRAFT_SIDE": 32, "BATCH": 2}.items():
         monkeypatch.setattr(cuda, name, value)
-    monkeypatch.setattr(refining, "STEPS", (1, 1, 1))
+    short = refining.OVER_A_COLLAGE._replace(steps=(1, 1, 1))
+    monkeypatch.setattr(refining, "OVER_A_COLLAGE", short)
     lines = list(cuda.report(torch.device("cpu")))
     assert [line.endswith("a second") for line in lines] == [False] * 6 + [True] * 4

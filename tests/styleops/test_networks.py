@@ -76,14 +76,14 @@ def test_a_decoder_draws_no_frame_on_a_flat_input(network, stride):
 
 @pytest.mark.parametrize("draft", [False, True])
 def test_the_standalone_decoder_draws_no_frame_or_checkerboard_on_a_flat_input(draft):
-    decoder = standalone.Decoder(12, 16)
+    decoder = standalone.Decoder(12, 16, 6, True)
     picture = decoder.finish(decoder.enter(torch.ones(1, 16, 8, 8)), flat_guide(32, 16), draft)
     torch.testing.assert_close(picture, picture[..., :1, :1].expand_as(picture))
 
 
 def test_no_pixel_of_the_standalone_model_sees_past_its_reach():
     torch.manual_seed(0)
-    encoder, decoder = standalone.Encoder(12, 16), standalone.Decoder(12, 16)
+    encoder, decoder = standalone.Encoder(12, 16, 3), standalone.Decoder(12, 16, 6, True)
     pixels = torch.rand(1, 3, 320, 320, requires_grad=True)
     guide = flat_guide(320, 16)._replace(white=pixels)
     decoder.finish(decoder.enter(encoder(pixels)), guide)[..., 160:168, 160:168].sum().backward()

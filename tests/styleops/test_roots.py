@@ -29,27 +29,27 @@ def test_whitening_by_products_drops_and_scales_the_same_directions(seed, count,
 
 
 @given(seeds, positions, positions)
-def test_the_overlap_by_products_has_the_same_value(seed, count, style_count):
-    ours = losses.Gaussian(sample(seed, count).double())
-    style = losses.Gaussian(sample(-seed, style_count).double())
-    expected = losses.overlap_by_eigenvalues(ours, style)
-    assert losses.overlap_by_products(ours, style) == pytest.approx(expected, rel=0.01, abs=0.01)
+def test_the_spread_by_products_has_the_same_value(seed, count, style_count):
+    ours = losses.Gaussian(sample(seed, count))
+    style = losses.Gaussian(sample(-seed, style_count))
+    expected = losses.spread_by_eigenvalues(ours, style)
+    assert losses.spread_by_products(ours, style) == pytest.approx(expected, rel=0.01, abs=0.01)
 
 
 @given(seeds)
-def test_the_overlap_by_products_has_the_same_gradient(seed):
-    ours = sample(seed, 400, 1).double().requires_grad_()
-    style = losses.Gaussian(sample(seed + 1, 400, 1).double())
+def test_the_spread_by_products_has_the_same_gradient(seed):
+    ours = sample(seed, 400, 1).requires_grad_()
+    style = losses.Gaussian(sample(seed + 1, 400, 1))
     expected, found = (
-        torch.autograd.grad(overlap(losses.Gaussian(ours), style).sum(), ours)[0][:, 1:]
-        for overlap in (losses.overlap_by_eigenvalues, losses.overlap_by_products)
+        torch.autograd.grad(spread(losses.Gaussian(ours), style).sum(), ours)[0][:, 1:]
+        for spread in (losses.spread_by_eigenvalues, losses.spread_by_products)
     )
-    assert (found - expected).norm() < 1e-3 * expected.norm()
+    assert (found - expected).norm() < 1e-2 * expected.norm()
 
 
 @given(seeds, st.integers(1, 3), st.integers(1, 3))
-def test_flat_colours_give_a_finite_overlap_and_gradient(seed, colours, style_colours):
+def test_flat_colours_give_a_finite_spread_and_gradient(seed, colours, style_colours):
     ours = sample(seed, colours).repeat_interleave(4000, 2).requires_grad_()
-    style = losses.Gaussian(sample(-seed, style_colours).repeat_interleave(4000, 2).double())
-    overlap = losses.overlap_by_products(losses.Gaussian(ours.double()), style).sum()
-    assert overlap.isfinite() and torch.autograd.grad(overlap, ours)[0].isfinite().all()
+    style = losses.Gaussian(sample(-seed, style_colours).repeat_interleave(4000, 2))
+    spread = losses.spread_by_products(losses.Gaussian(ours), style).sum()
+    assert spread.isfinite() and torch.autograd.grad(spread, ours)[0].isfinite().all()

@@ -52,7 +52,7 @@ def test_batches_fit_their_budget_and_few_contents_wait_for_one(tmp_path):
         storage.replace(f"{keys['content']}/{number}.png", file_of(photo(0, size)))
     worker, tasks = worker_and_tasks(keys, budget)
     unread, done = iter(tasks), 0
-    for batch in worker.runner.batches(load(worker.config, [task]) for task in unread):
+    for batch in worker.runner.batches(load(worker.config, [task], {}) for task in unread):
         assert len(batch) <= 3 and len({loaded.picture.image.size for loaded in batch}) == 1
         done += len(batch)
         assert len(tasks) - unread.__length_hint__() - done < 25
@@ -84,7 +84,7 @@ def test_large_images_are_not_read_ahead(tmp_path, monkeypatch):
     for room, expected in ((64 * 48 - 1, 1), (3 * 64 * 48, 4)):
         worker._room = room
         started.clear()
-        next(worker._read_ahead(deque([task] for task in tasks), Outcome()))
+        next(worker._read_ahead(deque([task] for task in tasks), {}, Outcome()))
         assert len(started) == expected
 
 

@@ -1,5 +1,7 @@
 """The `stylegrid` command. Each subcommand imports what it needs, so light ones start fast."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -43,6 +45,9 @@ def main(context: click.Context) -> None:
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # its warnings name no file
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # `ray job stop` is a Ctrl-C
     cluster.use_huge_pages()
+    # Importing torch makes a million objects that live to the end, and collecting takes a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if context.invoked_subcommand != "bench":  # whose baseline keeps torch's defaults
         # Torch's threads would spin while they wait, and crawl beside any other busy program.
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")

@@ -69,14 +69,12 @@ class Loss(Section):
     """Against checkerboards and hatching."""
     overshoot_weight: Weight = 1
     """Against pixels outside 0 to 1."""
-    structure_weight: Weight = 0
-    """Over a collage, holds the photo's edges."""
-    subject_weight: Weight = 0
+    subject_weight: Weight = 2
     """Over a collage, holds the finest edges of faces and other fine structure."""
-    collage_content: Weight = 1
-    """Over a collage, the content term counts this many times."""
-    paint_weight: Weight = 0
-    """Over a collage, against marks that neither the photo nor the collage has."""
+    collage_content: Weight = 2.3
+    """Over a collage, the content and transform terms count this many times, at most."""
+    paint_weight: Weight = 4
+    """Over a collage, against fine marks that are not the collage's."""
     teacher_weight: Weight = 40
     """The pixel distance from the teacher's picture, when distilling."""
     feature_weight: Weight = 8
@@ -119,7 +117,7 @@ class Recipe(Section):
     collage: bool = True
     """Whether a standalone network mixes in the style's patches. Omitted: as `start_from` does."""
     levels: Annotated[int, Field(ge=1, le=3)] = 2
-    """The levels of the cascade that a standalone network trains in."""
+    """Without `collage`, the levels of the cascade that the network trains in."""
     skips: bool = True
     """Whether the decoder also sees the content's pixels."""
     start_from: Literal["shipped"] | Location | None = None

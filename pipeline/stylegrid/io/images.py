@@ -91,7 +91,7 @@ def picture_of(
     stored, in_xmp = max(stored, pending), pending > 1 and _is_oriented_by_xmp_alone(image)
     profile, image = image.info.get("icc_profile"), _in_8_bits(image)
     if image.size != size:
-        image = image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
+        image = resized(image, size)
     image = _in_srgb(image, profile)
     if pending > 1:
         image = image.transpose(TO_UPRIGHT[pending])
@@ -100,6 +100,10 @@ def picture_of(
         left, top = ((side - resize.crop) // 2 for side in image.size)
         image = image.crop((left, top, left + resize.crop, top + resize.crop))
     return Picture(image, stored, kind, uncropped, dpi, in_xmp, subtype)
+
+
+def resized(image: Image.Image, size: tuple[int, int]) -> Image.Image:
+    return image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
 
 
 def _dpi(image: Image.Image, scale: float) -> tuple[float, float] | None:

@@ -68,12 +68,17 @@ class Painter(ABC):
             return None
         return F.interpolate(self.visible[None, None].byte(), size)[0, 0].bool()
 
+    @property
+    def source(self) -> Tensor:
+        """The bytes that the subject is found in."""
+        return self.uint8
+
     def subject(self) -> Tensor:
         if self._subject is None:
             # At one size for every picture, so that the same things are protected.
             longest = SUBJECT_SIDE * min(8, max(self.uint8.shape[1:3]) / self.own_side)
             size = [round(min(longest, max(32, n))) for n in self.size(SUBJECT_SIDE)]
-            pixels = networks.to_pixels(scaling.resized(self.uint8, (size[0], size[1])))
+            pixels = networks.to_pixels(scaling.resized(self.source, (size[0], size[1])))
             features = narrow_vgg(self.device).taps(pixels, ["relu3_3"])["relu3_3"]
             self._subject = cascade.subject_map(features)
         return self._subject

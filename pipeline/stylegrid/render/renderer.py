@@ -145,7 +145,7 @@ class Renderer:
 
     def _content(self, pixels: Tensor, features: Tensor, whole: ImageStats) -> Content:
         prepared = self.method.prepare(features, whole.features)
-        return Content(pixels, features, prepared, whitened(pixels, whole.colours))
+        return Content(pixels, features, prepared, whitened(pixels, whole.colours), {})
 
     def _tile(self, encoded: EncodedContent, index: int) -> Content:
         pixels = self._pixels(encoded.uint8, encoded.tiles[index])

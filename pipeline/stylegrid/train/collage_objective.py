@@ -19,8 +19,9 @@ from styleops.terms import component_gains
 
 Gains = Callable[[Components], Tensor]
 
-SINGLE_PASS_SHARE = 0.4
-DRAFT_SHARE_OF_SINGLE_PASSES, DRAFT_SHARE_OF_COLLAGES = 0.7, 0.15
+# Mixing is learnt much sooner than drawing marks from nothing is.
+SINGLE_PASS_SHARE = 0.7
+DRAFT_SHARE_OF_SINGLE_PASSES, DRAFT_SHARE_OF_COLLAGES = 0.5, 0.2
 BETA_SHARE, LEAST_BETA = 0.2, 0.15
 LEAST_ABSTRACTION = 0.15
 # The layers whose target covariance the betas change.
@@ -43,24 +44,19 @@ class CollageObjective(CascadeObjective):
         # The model works on turned crops, so it cannot learn a hatching that the VGG misses.
         turns, images = draws.randrange(4), (content.pixels, content.features, style.pixels)
         photo, features, painting = (image.rot90(turns, (2, 3)) for image in images)
-        under, finest = _collage(photo, features, painting, abstraction, gains, seed)
+        under = _collage(photo, features, painting, abstraction, gains, seed)
         colours = Components.of(painting.flatten(2))
         turned = self._pass(method, photo, painting, colours, abstraction, draft, under, gains)
-        if under:
-            turned = _retouched(turned, finest, under, abstraction)
         picture, wanted = turned.rot90(-turns, (2, 3)), self._wanted(content.features, style, True)
         terms = self.perceptual.terms(picture, content, _with_betas(style, gains), wanted)
         if not under:
             return terms
-        side, hold = min(photo.shape[2:]), 1 - CONTENT_RELIEF * abstraction
-        edges = sum(losses.structure(picture, content.pixels, side // n) for n in (2, 4))
-        terms["structure"] = loss.structure_weight * edges
-        subject = under.subject.rot90(-turns, (2, 3))
-        detail = sum(losses.structure(picture, content.pixels, side // n, subject) for n in (1, 2))
-        terms["subject"] = loss.subject_weight * detail
+        side, subject = photo.shape[2], under.subject
+        edges = torch.stack([losses.structure(turned, photo, side // n, subject) for n in (1, 2)])
+        terms["subject"] = loss.subject_weight * edges.sum(0)
         terms["paint"] = loss.paint_weight * _foreign(turned, under, colours)
-        shares = dict.fromkeys(("content", "transform"), loss.collage_content * hold)
-        shares |= {"structure": hold, "smoothness": 0}
+        hold = loss.collage_content * (1 - CONTENT_RELIEF * abstraction)
+        shares = {"content": hold, "transform": hold, "smoothness": 0}
         return {name: shares.get(name, 1) * values for name, values in terms.items()}
 
     def previews(self, content: Encoded, style: Encoded) -> Iterator[tuple[str, Tensor]]:
@@ -70,9 +66,8 @@ class CollageObjective(CascadeObjective):
         uses |= {f"{methods[0]} collage": (methods[0], 0.5, False)}
         uses |= {method: (method, 0.0, False) for method in methods}
         for name, (method, abstraction, draft) in uses.items():
-            under, finest = _collage(photo, content.features, painting, abstraction, None, 0)
+            under = _collage(photo, content.features, painting, abstraction, None, 0)
             picture = self._pass(method, photo, painting, colours, abstraction, draft, under)
-            picture = _retouched(picture, finest, under, abstraction) if under else picture
             yield name, picture.clamp(0, 1)
 
 
@@ -104,11 +99,10 @@ def _collage(
     abstraction: float,
     gains: Gains | None,
     seed: int,
-) -> tuple[Collage | None, list[patches.Source]]:
-    """With the source of each one's largest level."""
+) -> Collage | None:
     if not abstraction:
-        return None, []
-    subjects, made, finest = cascade.subject_map(vgg_features), [], []
+        return None
+    subjects, made = cascade.subject_map(vgg_features), []
     count = 2 if photos.shape[2] < 256 else 3
     unturned = torch.eye(3, device=photos.device)
     for photo, painting, subject in zip(
@@ -122,20 +116,12 @@ def _collage(
         colours = palette.colour_sample(painting)
         levels = collage.levels(F.avg_pool2d(photo, 2), None, colours, unturned, count, seed)
         made.append(collage.built(levels, sources, subject, abstraction))
-        finest.append(sources[-1])
     size = [n // STRIDE for n in photos.shape[2:]]
-    return Collage(torch.cat(made), F.interpolate(subjects, size, mode="bilinear")), finest
-
-
-def _retouched(
-    pictures: Tensor, sources: list[patches.Source], under: Collage, abstraction: float
-) -> Tensor:
-    each = zip(pictures.split(1), sources, under.subject.split(1), strict=True)
-    return torch.cat([collage.retouched(*one, abstraction) for one in each])
+    return Collage(torch.cat(made), F.interpolate(subjects, size, mode="bilinear"))
 
 
 def _foreign(picture: Tensor, under: Collage, colours: Components) -> Tensor:
-    """Fine detail that is not the collage's, away from the subject. Invented marks look embossed."""
+    """Fine detail that is not the collage's, away from the subject. It looks embossed."""
     apart = picture - under.pixels
     detail = (apart - F.avg_pool2d(apart, 5, 1, 2, count_include_pad=False)).abs().mean(1, True)
     free = cascade.freedom(1, under.subject)

@@ -37,7 +37,7 @@ def gather(recipe: Recipe) -> TrainInputs:
         checkpoint = checkpoints.latest(recipe.output)
     stored = checkpoint.recipe if checkpoint else {}
     start, teacher = (_model(key, recipe, stored) for key in MODEL_KEYS)
-    recipe = _following(recipe, start)
+    recipe = _following(recipe, start, stored)
     contents, held_contents, content_digest = _split("content", recipe.content, recipe)
     styles, held_styles, style_digest = _split("style", recipe.style, recipe)
     if recipe.loss.network == "narrow":
@@ -74,6 +74,8 @@ def _differences(recipe: Recipe, own: dict[str, Any], stored: dict[str, Any]) ->
     shipped = {
         key: own[key] for key in MODEL_KEYS if stored[key] and getattr(recipe, key) == "shipped"
     }
+    if recipe.standalone:
+        stored = {"collage": False} | stored
     stored = stored | shipped | {"loss": own["loss"] | stored["loss"]}
     return [key for key, value in stored.items() if own.get(key) != value]
 
@@ -96,11 +98,17 @@ def _shipped(key: str, recipe: Recipe) -> str:
     return editions.shipped(recipe.method[0], draft, editions.ON_VGG)
 
 
-def _following(recipe: Recipe, start: models.ModelFile | None) -> Recipe:
-    """A spec that names no network takes that of the model that it starts from."""
-    if not (start and start.card.standalone) or "network" in recipe.model_fields_set:
+def _following(recipe: Recipe, start: models.ModelFile | None, stored: dict[str, Any]) -> Recipe:
+    """Where a spec does not name its network, it follows its checkpoint or its `start_from`."""
+    keys: dict[str, Any] = {}
+    if start and start.card.standalone:
+        keys["collage"] = start.card.collage
+        if "network" not in recipe.model_fields_set:
+            keys |= {"network": "standalone", "width": start.card.width}
+    if stored.get("network") == "standalone":
+        keys["collage"] = stored.get("collage", False)
+    if not keys:
         return recipe
-    keys = {"network": "standalone", "width": start.card.width}
     return specs.validated(Recipe, keys | recipe.model_dump(exclude_unset=True), "", "start_from")
 
 

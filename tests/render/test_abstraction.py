@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 
 from stylegrid import Stylizer
-from stylegrid.render import painter, refining
+from stylegrid.render import collage, painter, refining
 from stylegrid.render.devices import Budget
 from styleops import losses
 from tests.helpers import distance, painting, photo, worst
@@ -78,7 +78,8 @@ def test_a_large_picture_is_the_working_one_with_more_detail_tiled_or_not(full, 
         np.abs(np.diff(np.asarray(large, float), axis=0)).mean()
         > 1.2 * np.abs(np.diff(np.asarray(enlarged, float), axis=0)).mean()
     )
-    monkeypatch.setattr(full.renderer, "budget", Budget(1, 500**2))
+    monkeypatch.setattr(full.renderer, "budget", Budget(1, 170**2))
+    monkeypatch.setattr(collage, "STRIP_PIXELS", 2**15)
     assert distance(full.stylize(content, PAINTING), large) < 1
 
 
@@ -114,16 +115,15 @@ def test_variants_repeat_differ_and_keep_the_paintings_mean_colour(method, abstr
 
 @pytest.fixture
 def best(monkeypatch):
-    monkeypatch.setattr(refining, "STEPS", (12, 8, 2))
+    quick = refining.OVER_A_COLLAGE._replace(steps=(8, 13, 2))
+    monkeypatch.setattr(refining, "OVER_A_COLLAGE", quick)
     return Stylizer(quality="best", device="cpu")
 
 
 def style_distance(picture):
-    seen = (
-        refining._samples(torch.tensor(np.array(x)).permute(2, 0, 1)[None] / 255, None)
-        for x in (picture, PAINTING)
-    )
-    return losses.wasserstein(*(losses.Gaussian(samples["relu3_3"]) for samples in seen))
+    pixels = (torch.tensor(np.array(x)).permute(2, 0, 1)[None] / 255 for x in (picture, PAINTING))
+    seen = (painter.narrow_vgg(x.device).taps(x, ["relu3_3"])["relu3_3"] for x in pixels)
+    return losses.wasserstein(*(losses.Gaussian(maps.relu().flatten(2)) for maps in seen))
 
 
 def test_best_comes_nearer_to_the_style_stays_the_same_picture_and_shows_progress(best, full):

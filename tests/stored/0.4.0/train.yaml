@@ -1,0 +1,12 @@
+kind: train
+content: samples/photos
+style: samples/paintings
+network: standalone
+width: 6
+steps: 4
+batch: 1
+size: 32
+crop: 32
+held_out: 0
+checkpoint_every: 2
+output: trained
