@@ -28,7 +28,7 @@ wheel-check: .venv/installed
 # cuda-check there with the same version of Python.
 cuda-kit:
 	$(PYTHON) -m pip install --quiet --constraint constraints.txt --upgrade --target .kit \
-		braceexpand pathspec pillow pyarrow pydantic pyyaml safetensors
+		braceexpand pathspec pillow pydantic pyyaml safetensors
 
 cuda-check:
 	PYTHONPATH=.kit:manifests:pipeline:. $(PYTHON) -m stylegrid.bench.cuda

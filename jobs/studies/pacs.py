@@ -38,7 +38,9 @@ Samples = tuple[list[Tensor], Tensor]
 def domain(folder: Path, name: str) -> Samples:
     images, labels = [], []
     for shard in sorted(folder.glob(f"{name}-*.tar")):
-        for sample in (one for batch in shards.batches(str(shard)) for one in batch.samples):
+        for sample in (
+            one for batch in shards.batches(str(shard.resolve())) for one in batch.samples
+        ):
             files = {member.name.rpartition(".")[2]: member.data for member in sample}
             image = Image.open(io.BytesIO(files["jpg"])).convert("RGB")
             images.append(v2.functional.pil_to_tensor(image))

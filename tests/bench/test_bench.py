@@ -1,12 +1,14 @@
 """The benchmarks run and count right. How fast they are is no business of a test."""
 
+import sys
+
 import pytest
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from stylegrid.bench import calls, cuda, peer, scale, speed, workloads
 from stylegrid.render import refining
-from tests.helpers import command, photo
+from tests.helpers import command, photo, shell
 
 
 def tables(*arguments):
@@ -89,3 +91,11 @@ def test_the_cuda_check_runs_on_a_cpu_too(monkeypatch):
     monkeypatch.setattr(refining, "OVER_A_COLLAGE", short)
     lines = list(cuda.report(torch.device("cpu")))
     assert [line.endswith("a second") for line in lines] == [False] * 6 + [True] * 4
+
+
+def test_the_cuda_check_needs_only_torch_and_its_kit():
+    absent = ["ray", "pyarrow", "s3fs", "rich", "click", "torchvision", "huggingface_hub"]
+    program = (
+        f"import sys; sys.modules.update(dict.fromkeys({absent})); import stylegrid.bench.cuda"
+    )
+    assert shell(sys.executable, "-c", program).stdout == ""

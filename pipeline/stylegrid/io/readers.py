@@ -14,10 +14,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Protocol
 
-import pyarrow as pa
-
 from stylegrid.errors import BadInput
-from stylegrid.io.parquet import ParquetReader
 from stylegrid.io.samples import MAX_MEMBER_BYTES
 from stylegrid.io.tars import TarReader
 from stylegrid_manifests import storage
@@ -44,10 +41,16 @@ class ZipReader:
         return self._archive.read(name)
 
 
+def _parquet_reader(uri: str) -> Reader:
+    from stylegrid.io.parquet import ParquetReader  # rendering alone needs no Arrow
+
+    return ParquetReader(uri)
+
+
 READERS: dict[str, Callable[[str], Reader]] = {
     "zip": ZipReader,
     "tar": TarReader,
-    "parquet": ParquetReader,
+    "parquet": _parquet_reader,
 }
 _ARCHIVE_END = re.compile(rf"\.({'|'.join(READERS)})(?=/)", re.IGNORECASE)
 _DAMAGE = (
@@ -56,7 +59,7 @@ _DAMAGE = (
     zlib.error,
     EOFError,
     RuntimeError,
-    pa.ArrowInvalid,
+    ValueError,
 )
 
 

@@ -1,9 +1,10 @@
 """The parts of a shard, whether it is a tar or a Parquet file."""
 
 import tarfile
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-import pyarrow as pa
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 # A member past this is no image within our limits, and more likely a decompression bomb.
 MAX_MEMBER_BYTES = 2**31
@@ -23,7 +24,7 @@ Sample = list[Member]
 
 class Batch(NamedTuple):
     samples: list[Sample]  # in Parquet, only the cells of the image columns
-    rows: pa.RecordBatch | None = None
+    rows: "pa.RecordBatch | None" = None
 
 
 class ShardWriter(Protocol):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import IO
 
-from stylegrid.io import parquet, readers, tars
+from stylegrid.io import readers, tars
 from stylegrid.io.formats import suffix
 from stylegrid.io.samples import Batch, ShardWriter
 
@@ -17,9 +17,13 @@ def is_shard(uri: str) -> bool:
 
 
 def batches(uri: str) -> Iterator[Batch]:
+    from stylegrid.io import parquet  # rendering alone needs no Arrow
+
     with readers.whole(uri):
         yield from (parquet if is_parquet(uri) else tars).batches(uri)
 
 
 def writer(uri: str, file: IO[bytes]) -> ShardWriter:
+    from stylegrid.io import parquet
+
     return parquet.ParquetWriter(file) if is_parquet(uri) else tars.TarWriter(file)
