@@ -122,9 +122,8 @@ def nearest(queries: Tensor, keys: Tensor, areas: Tensor | None = None) -> Tenso
         scores = by_convolution(rows, asked) if keys.is_cpu else rows @ asked.T
         scores = scores.reshape(-1, BLOCK, len(some))
         block = scores.amax(1).argmax(0)
-        found[some] = block * BLOCK + scores[
-            block, :, torch.arange(len(some), device=device)
-        ].argmax(1)
+        within = scores[block, :, torch.arange(len(some), device=device)]
+        found[some] = block * BLOCK + within.argmax(1)
         if areas is not None:
             uses.index_add_(0, areas[found[some]], uses.new_ones(len(some)))
             rows[: len(keys), -1] = offsets[: len(keys)] - cost * uses[areas] / KEYS_AN_AREA

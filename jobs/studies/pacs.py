@@ -31,6 +31,7 @@ TESTS = ("art_painting", "cartoon", "sketch")
 CLASSES, SIDE, BATCH, LEARNING_RATE = 7, 96, 32, 3e-4
 # The strokes are as large, beside the image, as those of a 512 px style on a 384 px photo.
 STYLE_SIDE = 128
+EDITION = 2
 
 Samples = tuple[list[Tensor], Tensor]
 
@@ -51,7 +52,9 @@ def domain(folder: Path, name: str) -> Samples:
 def augmentation(arm: str, paintings: Path) -> v2.Compose:
     steps = [v2.RandomResizedCrop(SIDE, scale=(0.7, 1)), v2.RandomHorizontalFlip()]
     if arm in ARMS[2:]:
-        stylizer = Stylizer(arm.split()[0], quality="draft", style_size=STYLE_SIDE, device="cpu")
+        stylizer = Stylizer(
+            arm.split()[0], quality="draft", style_size=STYLE_SIDE, edition=EDITION, device="cpu"
+        )
         variant = {"between": [1, 10**6]} if "variants" in arm else 0
         steps.append(RandomStyle(stylizer, paintings, p=0.5, variant=variant))
     if arm != ARMS[0]:

@@ -84,8 +84,8 @@ class Manifest:
         tables = (table for _, table in self._files(columns, 0, of_shards))
         return (with_columns(x, axes) for x in tables if of_shards or not shards_in(x.schema))
 
-    def read(self, columns: Columns = None) -> pa.Table:
-        return self._joined(self.tables(columns), columns)
+    def read(self, columns: Columns = None, of_shards: bool = True) -> pa.Table:
+        return self._joined(self.tables(columns, of_shards), columns)
 
     def with_ids(self, ids: Collection[str], columns: Columns = None) -> pa.Table:
         """Those rows, without ever holding the others."""

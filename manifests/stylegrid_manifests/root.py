@@ -109,8 +109,11 @@ class Root:
             self.manifest.catch_up()
         keys = pc.coalesce(failures["id"], failures["path"]).to_pylist()
         latest = {key: index for index, key in enumerate(keys)}
+        # A finished shard can still fail later, if its input changes.
+        finished = {shard.id: shard.run for shard in self.manifest.shards.values()}
         return [
-            latest[key] == index and key not in self.manifest.ids for index, key in enumerate(keys)
+            latest[key] == index and (key not in self.manifest.ids or run > finished.get(key, run))
+            for index, (key, run) in enumerate(zip(keys, failures["run"].to_pylist(), strict=True))
         ]
 
     def broken_styles(self) -> set[str]:

@@ -328,3 +328,58 @@ def test_a_member_that_kills_workers_is_found_and_the_rest_are_written(tmp_path,
         f"{tmp_path}/data/train-000.tar/001.poison.jpg": "the worker crashed on it"
     }
     assert {name[:3] for name in members_of(tmp_path / "out/images/train-000.tar")} == {"000"}
+
+
+def test_a_damaged_shard_fails_by_name_wherever_it_stands(tmp_path):
+    keys, image = shard_job(tmp_path, format="jpeg"), file_of(photo(), "JPEG")
+    (tmp_path / "data/a-empty.tar").touch()
+    (tmp_path / "data/latin.tar").write_bytes(tar_of({"caf\udce9.jpg": image}))
+    (tmp_path / "data/twins.tar").write_bytes(tar_of({"0.jpg": image, "0.png": image}))
+    (tmp_path / "data/z-link.tar").symlink_to("gone")
+    result = stylegrid.run(keys)
+    assert (result.made, result.failed, len(result.causes)) == (5, 5, 4)
+    assert sorted(os.listdir(tmp_path / "out/images")) == ["train-000.tar", "train-001.tar"]
+
+
+def test_a_finished_shard_whose_input_breaks_shows_in_status_until_it_is_mended(tmp_path):
+    keys, shard = shard_job(tmp_path), tmp_path / "data/train-001.tar"
+    stylegrid.run(keys)
+    shard.write_bytes(b"x" * len(whole := shard.read_bytes()))
+    result = stylegrid.run(keys)
+    assert result.already_done == 3 and result.failed
+    assert "not whole" in command("status", keys["output"]).output
+    shard.write_bytes(whole.replace(b"photo 4", b"photo 5"))
+    assert "outdated" in command("verify", keys["output"]).output
+    assert stylegrid.run(keys).already_done == 5
+    assert b"photo 5" in (tmp_path / "out/images/train-001.tar").read_bytes()
+    assert command("verify", keys["output"]).exit_code == 0
+
+
+def test_parquet_shards_with_nulls_or_no_rows(tmp_path):
+    keys, image = shard_job(tmp_path, ()), file_of(photo(), "JPEG")
+    (tmp_path / "data").mkdir()
+    for name, cells in (("a", []), ("b", [None] * 40 + [image])):
+        pq.write_table(
+            pa.table({"jpg": pa.array(cells, pa.binary())}), tmp_path / f"data/{name}.parquet"
+        )
+    assert stylegrid.run(keys).made == 1
+    empty, sparse = (pq.read_table(tmp_path / f"out/images/{name}.parquet") for name in "ab")
+    assert (len(empty), len(sparse)) == (0, 41) and sparse["jpg"][40].as_py() != image
+    as_grid = stylegrid.run(keys | {"layout": "grid", "output": f"{tmp_path}/grid"})
+    assert (as_grid.made, as_grid.failed) == (1, 0)
+
+
+def test_a_banner_does_not_hide_the_shards_beside_it(tmp_path):
+    keys = shard_job(tmp_path)
+    (tmp_path / "data/banner.jpg").write_bytes(file_of(photo(), "JPEG"))
+    with pytest.raises(Refused, match=r"banner\.jpg under copy or exclude"):
+        stylegrid.run(keys)
+    assert stylegrid.run(keys | {"exclude": "banner.jpg"}).made == 5
+
+
+@pytest.mark.parametrize("sizes", [(None, 2), (2, None)])
+def test_a_root_holds_a_folder_as_files_or_as_shards(tmp_path, sizes):
+    keys = quick_job(tmp_path, layout="mirror")
+    stylegrid.run(keys | {"shard_size": sizes[0]})
+    with pytest.raises(Refused, match="shard_size"):
+        stylegrid.run(keys | {"shard_size": sizes[1]})

@@ -28,6 +28,7 @@ class Committer:
         self.devices: set[str] = set()
         self.stages = {"workers": 0.0, "commit": 0.0}  # seconds, those of all chunks added up
         self.made = 0
+        self.undone = 0  # pictures that counted as done, until their shard was read again
         self.failed_ids: set[str] = set()
         self.broken_styles: set[str] = set()
         self.causes: dict[str, str] = {}  # by the file at fault
@@ -62,16 +63,18 @@ class Committer:
             self.commit()
 
     def _add_shard(self, outcome: ShardOutcome) -> None:
-        task, finished, culprit, reason = outcome
+        task, finished, culprit, reason, reused = outcome
         old = self.root.manifest.shards.get(task.path) if task.recorded else None
+        kept = min(reused, old.pictures) if old else 0
+        self.undone += old.pictures - kept if old else 0
         if finished:
             self._shards.append(finished)
-            self.made += max(0, finished[0].pictures - (old.pictures if old else 0))
+            self.made += finished[0].pictures - kept
             self._failed_in_shards += len(finished[0].failures)
             for row in finished[0].failures:
                 self._note_cause(row["path"], row["reason"])
             return
-        self._failed_in_shards += task.source.pictures
+        self._failed_in_shards += max(1, task.source.pictures)
         self._note_cause(culprit, reason)
         row = {"id": task.id, "path": culprit, "reason": reason, "content": task.source.file.uri}
         self._failures.append(row | {"run": self.run, "time": datetime.now(UTC)})

@@ -20,7 +20,7 @@ from stylegrid.io.threads import in_threads
 from stylegrid.models import files
 from stylegrid.plan import roots
 from stylegrid.plan.diff import PlanDiff, diff_plan
-from stylegrid.plan.failures import obsolete, of_lost_shards
+from stylegrid.plan.failures import obsolete, obsolete_of_shards
 from stylegrid.plan.plan import Plan, SpecPlan
 from stylegrid.plan.shard_diff import ShardDiff, diff_shards
 from stylegrid.plan.tasks import Job, Outcome
@@ -109,7 +109,7 @@ def execute(
             # An input may have killed the last run. In an actor it kills no more than the actor.
             _render(plan, diff, job, model, committer, progress, actor, isolate=resumed)
             result.made, result.failed = committer.made, committer.failed
-            result.causes = committer.causes
+            result.causes, result.already_done = committer.causes, diff.done - committer.undone
         if isinstance(diff, ShardDiff):
             _count_shards(result, diff)
         result.copied, result.uncopied = len(plan.copies) - len(uncopied), len(uncopied)
@@ -124,7 +124,9 @@ def execute(
     with contextlib.suppress(Refused, OSError):  # only tidying, which the next run can do
         failed = committer.failed_ids if committer else ()
         root.prune_failures(
-            of_lost_shards if plan.sources else partial(obsolete, plan, job.run, failed)
+            partial(obsolete_of_shards, diff, job.run)
+            if isinstance(diff, ShardDiff)
+            else partial(obsolete, plan, job.run, failed)
         )
     return result
 

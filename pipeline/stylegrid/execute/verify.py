@@ -50,7 +50,9 @@ def verify(root: Root) -> Findings:
             sums |= zip(rows["id"].to_pylist(), rows["sha256"].to_pylist(), strict=True)
         changed = paths_by_id(_outdated_rows(rows, held, inputs, now))
         for shard in held:
-            if any(path.startswith(f"{shard.path}/") for path in changed.values()):
+            source = storage.find(shard.source)
+            rewritten = source and source[1:] != (shard.source_size, shard.source_stamp)
+            if rewritten or any(path.startswith(f"{shard.path}/") for path in changed.values()):
                 old[shard.id] = shard.path
         old |= {} if held else changed
     files = set(root.paths("images"))
@@ -79,8 +81,8 @@ def _outdated_rows(
 ) -> pa.Table:
     """`known` keeps the digests of styles and masks from one call to the next."""
     contents = rows["content"].combine_chunks()
-    for shard in shards:
-        if storage.find(shard.source) == (shard.source, shard.source_size, shard.source_stamp):
+    for shard in shards:  # whose members `verify` judges together
+        if shard.source_size:
             contents = contents.filter(pc.invert(pc.starts_with(contents, f"{shard.source}/")))
     others = flattened(rows, INPUT_COLUMNS.keys() - {"content"}).unique().to_pylist()
     known |= inputs.digests_of("input", (uri for uri in others if uri not in known))

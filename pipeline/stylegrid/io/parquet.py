@@ -4,11 +4,12 @@ import bisect
 import itertools
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import IO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from stylegrid.errors import BadInput
@@ -18,7 +19,7 @@ from stylegrid.io.samples import BATCH_BYTES, BATCH_SAMPLES, Batch, Member, Samp
 from stylegrid_manifests import storage
 from stylegrid_manifests.storage.store import BLOCK_BYTES
 
-SNIFFED_ROWS = 16
+SNIFFED_CELLS = 16
 
 
 def _name(column: str, row: int) -> str:
@@ -48,22 +49,24 @@ def _opened(source: IO[bytes]) -> pq.ParquetFile:
 
 
 def _image_columns(uri: str, file: pq.ParquetFile) -> list[str]:
-    schema = file.schema_arrow
+    schema, columns = file.schema_arrow, []
     notes = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
     features = notes.get("info", {}).get("features", {})
-    declared = [
-        name for name in schema.names if '"_type": "Image"' in json.dumps(features.get(name))
-    ]
-    if nested := [name for name in declared if not _holds_files(schema.field(name).type)]:
-        raise BadInput(uri, f"the column {nested[0]} nests its images; give each a column or a row")
-    unknown = [x.name for x in schema if _holds_files(x.type) and x.name not in declared]
-    first = next(file.iter_batches(SNIFFED_ROWS, columns=unknown), None) if unknown else None
-    sniffed = (
-        name
-        for name in (unknown if first else ())
-        if first and any(all(images.size_of(cell or b"")) for cell in _cells(first[name]))
-    )
-    return [*declared, *sniffed]
+    for field in schema:
+        declared = '"_type": "Image"' in json.dumps(features.get(field.name))
+        if _holds_files(field.type):
+            if declared or _begins_with_images(file, field.name):
+                columns.append(field.name)
+        elif declared or (field.name not in features and "bytes: binary" in str(field.type)):
+            reason = f"the column {field.name} nests its images; give each a column or a row"
+            raise BadInput(uri, reason)
+    return columns
+
+
+def _begins_with_images(file: pq.ParquetFile, column: str) -> bool:
+    batches = file.iter_batches(SNIFFED_CELLS, columns=[column], use_threads=False)
+    cells = (cell for batch in batches for cell in _cells(batch[column]) if cell)
+    return any(all(images.size_of(cell)) for cell in itertools.islice(cells, SNIFFED_CELLS))
 
 
 def rows_with_images(uri: str) -> int:
@@ -83,11 +86,19 @@ class ParquetReader:
     def members(self) -> dict[str, int]:
         """The sizes are the means of their row groups."""
         return {
-            _name(column, start + row): group.total_byte_size // group.num_rows
+            _name(column, self._starts[index] + row): group.total_byte_size // group.num_rows
             for column in self._columns
-            for start, group in zip(self._starts, self._groups, strict=False)
-            for row in range(group.num_rows)
+            for index, group in enumerate(self._groups)
+            for row in self._rows_with_cells(index, column)
         }
+
+    def _rows_with_cells(self, index: int, column: str) -> Iterable[int]:
+        group = self._groups[index]
+        chunks = (group.column(number) for number in range(group.num_columns))
+        own = next(chunk for chunk in chunks if chunk.path_in_schema in (column, f"{column}.bytes"))
+        if not (own.statistics and own.statistics.null_count):
+            return range(group.num_rows)
+        return pc.indices_nonzero(_row_group(self, index, column).is_valid()).to_pylist()
 
     def read(self, name: str) -> bytes:
         column, _, row = name.rpartition("/")
@@ -106,6 +117,8 @@ def batches(uri: str) -> Iterator[Batch]:
     with storage.open_seekable(uri) as source:
         file, first = _opened(source), 0
         columns, rows = _image_columns(uri, file), file.metadata.num_rows
+        if not rows:
+            yield Batch([], pa.RecordBatch.from_pylist([], file.schema_arrow))
         fitting = BATCH_BYTES * rows // source.seek(0, 2)
         for batch in file.iter_batches(max(1, min(BATCH_SAMPLES, fitting)), use_threads=False):
             samples: list[Sample] = [[] for _ in range(len(batch))]

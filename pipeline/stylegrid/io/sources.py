@@ -89,7 +89,10 @@ def _listing(source: str, open_archives: bool, open_shards: bool) -> Listing:
         folder = source
     else:
         folder, files = _in_braces(source) if "{" in source else _matching(source)
-    open_archives |= not any(is_image_name(file.uri) for file in files)
+    loose = [file.size for file in files if is_image_name(file.uri)]
+    in_shards = sum(file.size for file in files if shards.is_shard(file.uri))
+    # A banner beside the shards must not hide them. A tar beside its unpacked images is left.
+    open_archives |= not loose or (not open_shards and in_shards > 4 * sum(loose))
     listing, tars = Listing(folder, [], [], []), {x.uri for x in files if suffix(x.uri) == "tar"}
     for file in files:
         # img2dataset puts a table of notes beside each tar.

@@ -63,7 +63,8 @@ def batches(uri: str) -> Iterator[Batch]:
 
         def member(entry: tarfile.TarInfo) -> Member:
             name = _name(entry)
-            is_image = _has_data(entry) and is_image_name(name) and not is_skipped(name, is_hidden)
+            hidden = is_skipped(name.replace("../", ""), is_hidden)
+            is_image = _has_data(entry) and is_image_name(name) and not hidden
             return Member(name, _data(archive, entry), is_image, entry)
 
         samples, size = list[Sample](), 0

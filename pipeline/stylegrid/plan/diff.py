@@ -62,6 +62,12 @@ def diff_plan(plan: Plan) -> PlanDiff:
     recorded, lost = _recorded(plan.root, described)
     release_arrow_memory()
     claims: dict[str, str] = {}
+    if plan.naming.mirror and plan.root.has("images/shard-000000.tar"):
+        plan.root.manifest.catch_up()
+        if any(shard.source in plan.whole_folders for shard in plan.root.manifest.shards.values()):
+            raise Refused(
+                f"output: {plan.root.uri} holds these pictures in shards. Set shard_size."
+            )
 
     for task in plan.tasks(diff.broken_styles):
         before, values = len(diff.missing), locations_of(task.inputs) | (task.extra or {})

@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from stylegrid.io import shards
 from stylegrid.plan.plan import Plan
+from stylegrid.plan.shard_diff import ShardDiff
 from stylegrid_manifests import storage
 from stylegrid_manifests.log import Row
 
@@ -40,11 +41,13 @@ def obsolete(plan: Plan, run: str, failed: Collection[str], failures: pa.Table) 
     ]
 
 
-def of_lost_shards(failures: pa.Table) -> list[bool]:
-    """Whether each is the failure of an input shard that has since been removed."""
+def obsolete_of_shards(diff: ShardDiff, run: str, failures: pa.Table) -> list[bool]:
+    """Whether each is an earlier failure of a shard that this run has settled, or that has gone."""
+    ours = {task.id for task in diff.tasks} | {shard.id for shard in diff.settled}
     return [
-        bool(uri) and shards.is_shard(uri) and not storage.find(uri)
-        for uri in failures["content"].to_pylist()
+        (row["id"] in ours and row["run"] < run)
+        or (shards.is_shard(row["content"] or "") and not storage.find(row["content"]))
+        for row in failures.to_pylist()
     ]
 
 

@@ -80,7 +80,7 @@ class Inputs:
         output, base = (_real(uri) + "/" for uri in (self.root.uri, folder))
         pattern = source[len(folder) + 1 :] or "**"
         depth = output[len(base) :].count("/")
-        if source.endswith(("}.tar", "}.parquet")) or storage.find(source):
+        if source.endswith(("}.tar", "}.parquet")) or storage.find(source):  # these name files
             return
         if output.startswith(base) and ("**" in pattern or pattern.count("/") > depth):
             raise Refused(
@@ -132,7 +132,7 @@ class Inputs:
 
     @cached_property
     def _recorded(self) -> tuple[pa.Array, pa.Array]:
-        rows = self.root.manifest.read([*INPUT_COLUMNS, *INPUT_COLUMNS.values()])
+        rows = self.root.manifest.read([*INPUT_COLUMNS, *INPUT_COLUMNS.values()], of_shards=False)
         uris, digests = (
             flattened(rows, names) for names in (INPUT_COLUMNS, INPUT_COLUMNS.values())
         )

@@ -190,7 +190,7 @@ class SpecPlan(Plan):
 
     def refuse_harm(self) -> None:
         if self._shards:
-            shard_sources.refuse_harm(self.spec, self.sources[0])
+            shard_sources.refuse_harm(self.spec, self.sources)
         elif self.naming.mirror and not self.spec.paint_label_maps:
             annotations.refuse_label_maps(list(dict.fromkeys(self._all_contents())))
 

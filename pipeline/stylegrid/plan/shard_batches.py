@@ -1,6 +1,7 @@
 """A shard's samples, a batch at a time, with the content that each image is."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -32,6 +33,8 @@ def _of_shard(source: ShardSource, spec: Spec) -> Iterator[ShardBatch]:
             for name, data, *_ in filter(is_painted, itertools.chain(*batch.samples)):
                 if name in seen:
                     raise BadInput(uri, f"it has two members named {name}; rename one")
+                if re.search(r"[\udc80-\udcff]", name):
+                    raise BadInput(uri, f"the name {name!a} is not UTF-8; rename that member")
                 seen.add(name)
                 contents[name] = Input(f"{uri}/{name}", f"{source.name}/{name}", md5(data))
                 held[contents[name]] = data

@@ -4,6 +4,7 @@ import hashlib
 import itertools
 from dataclasses import dataclass, field
 
+from stylegrid.errors import Refused
 from stylegrid.plan.diff import PlanDiff, stale_copies
 from stylegrid.plan.plan import SpecPlan
 from stylegrid.plan.tasks import ShardSource, ShardTask, Tree
@@ -49,6 +50,8 @@ def _within_limit(plan: SpecPlan) -> list[ShardSource]:
 def diff_shards(plan: SpecPlan) -> ShardDiff:
     plan.root.manifest.catch_up()
     recorded, present = dict(plan.root.manifest.shards), set(plan.root.paths("images"))
+    if plan.spec.shard_size and len(plan.root.manifest.ids) > len(recorded):
+        raise Refused(f"shard_size: {plan.root.uri} holds pictures as files. Choose a new output.")
     diff = ShardDiff(plan.root.broken_styles(), stale_copies=stale_copies(plan))
     pool = hashlib.sha256(ascii([style[1:] for style in plan.styles]).encode()).hexdigest()
     keys = {tree: _key(plan, tree, pool) for tree in plan.pairing.trees()}

@@ -1,19 +1,19 @@
 """What a job's output shards are made from. Only the start of the first input shard is read."""
 
 import hashlib
+import itertools
 import math
 import os
 import re
 import tarfile
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 
 from stylegrid.config.stylize import Spec
 from stylegrid.errors import BadInput, Refused
-from stylegrid.io import parquet, readers, shards, sources
-from stylegrid.io.formats import suffix
+from stylegrid.io import parquet, shards, sources
+from stylegrid.io.formats import OUTPUT_SUFFIXES, suffix
 from stylegrid.io.locations import refusing
 from stylegrid.io.samples import Batch, Member
 from stylegrid.plan import annotations
@@ -23,6 +23,7 @@ from stylegrid_manifests.storage import File
 MAX_PICTURES, MAX_SHARDS = 100_000_000, 1_000_000
 # Shards are counted exactly if they are this small together. Otherwise their sizes give the count.
 COUNTED_BYTES = 128 * 2**20
+SHARDS_TRIED = 8
 # The names of JSON keys and of columns that hold positions in pixels.
 IN_PIXELS = re.compile(
     r"(?<![a-z])(width|height|b?box(es)?|keypoints|landmarks|segmentation|polygons?|objects)(?![a-z])",
@@ -38,18 +39,19 @@ def painted(spec: Spec, shard: str) -> Callable[[Member], bool]:
     return lambda member: member.is_image and not copied(f"{shard}/{member.name}")
 
 
-@contextmanager
-def _reading(uri: str) -> Iterator[None]:
-    with refusing("content", uri):
+def _first_images(spec: Spec, named: Iterable[tuple[str, File]]) -> tuple[str, File, Batch]:
+    """Of the first shard that begins with images. A damaged one fails in the run."""
+    problems = []
+    for name, file in itertools.islice(named, SHARDS_TRIED):
         try:
-            yield
-        except BadInput as error:
-            raise Refused(f"content: {error}.") from None
-
-
-def _first_batch(uri: str) -> Batch:
-    with _reading(uri):
-        return next(shards.batches(uri), Batch([]))
+            batch = next(shards.batches(file.uri), Batch([]))
+        except (BadInput, FileNotFoundError) as error:
+            problems.append(str(error))
+            continue
+        if any(map(painted(spec, name), itertools.chain(*batch.samples))):
+            return name, file, batch
+        problems.append(f"{file.uri} begins with no image to stylize")
+    raise Refused(f"content: {problems[0]}.")
 
 
 def mirrored(
@@ -57,41 +59,39 @@ def mirrored(
 ) -> list[ShardSource]:
     """One for each input shard, by name. `files` are the contents that lie in none."""
     if files or spec.pairs:
-        raise Refused("content: a mirror takes shards or files, not both. Give each its own spec.")
+        raise Refused(
+            "content: a mirror takes shards or image files, not both. Name "
+            f"{files[0].name if files else 'the pairs'} under copy or exclude, or in another spec."
+        )
     if spec.shard_size:
         raise Refused("shard_size: these contents are shards, and each keeps its own. Remove it.")
     by_name: dict[str, File] = {}
     for name, file in sorted(named):
         if (other := by_name.setdefault(name, file)).uri != file.uri:
             raise Refused(f"content: {other.uri} and {file.uri} would both be saved as {name}.")
-    per_byte = _pictures_per_byte(spec, *next(iter(by_name.items())))
-    small = sum(file.size for file in by_name.values()) <= COUNTED_BYTES
-    return [
-        ShardSource(
-            file, name, (small and _count(spec, name, file)) or math.ceil(per_byte * file.size)
-        )
-        for name, file in by_name.items()
-    ]
+    with refusing("content", named[0][1].uri):
+        per_byte = _pictures_per_byte(spec, *_first_images(spec, by_name.items()))
+        small = sum(file.size for file in by_name.values()) <= COUNTED_BYTES
+        counts = (_count(spec, *one) if small else None for one in by_name.items())
+        return [
+            ShardSource(file, name, max(1, round(per_byte * file.size)) if count is None else count)
+            for (name, file), count in zip(by_name.items(), counts, strict=True)
+        ]
 
 
-def _count(spec: Spec, name: str, file: File) -> int:
-    """0 for a damaged shard, which fails by name in the run."""
+def _count(spec: Spec, name: str, file: File) -> int | None:
     is_painted, batches = painted(spec, name), shards.batches(file.uri)
     try:
         return sum(is_painted(x) for batch in batches for sample in batch.samples for x in sample)
-    except BadInput:
-        return 0
+    except (BadInput, FileNotFoundError):
+        return None
 
 
-def _pictures_per_byte(spec: Spec, name: str, file: File) -> float:
-    members = [member for sample in _first_batch(file.uri).samples for member in sample]
-    if not (pictures := sum(map(painted(spec, name), members))):
-        raise Refused(
-            f"content: {file.uri} begins with no image to stylize. Name it under copy or exclude."
-        )
+def _pictures_per_byte(spec: Spec, name: str, file: File, batch: Batch) -> float:
+    members = [member for sample in batch.samples for member in sample]
+    pictures = sum(map(painted(spec, name), members))
     if shards.is_parquet(name):
-        with _reading(file.uri), readers.whole(file.uri):
-            return parquet.rows_with_images(file.uri) * pictures / len(members) / file.size
+        return parquet.rows_with_images(file.uri) * pictures / len(members) / file.size
     # From one member's header to the next there may be further headers, and there is padding.
     first, last = members[0].entry, members[-1].entry
     assert first and last
@@ -99,9 +99,11 @@ def _pictures_per_byte(spec: Spec, name: str, file: File) -> float:
     return pictures / (last.offset_data + blocks * tarfile.BLOCKSIZE - first.offset)
 
 
-def refuse_harm(spec: Spec, source: ShardSource) -> None:
-    batch, is_painted = _first_batch(source.file.uri), painted(spec, source.name)
-    members = {f"{source.name}/{one.name}": one for sample in batch.samples for one in sample}
+def refuse_harm(spec: Spec, shard_sources: Sequence[ShardSource]) -> None:
+    with refusing("content", shard_sources[0].file.uri):
+        shard, _, batch = _first_images(spec, ((one.name, one.file) for one in shard_sources))
+    is_painted = painted(spec, shard)
+    members = {f"{shard}/{one.name}": one for sample in batch.samples for one in sample}
     if spec.exclude and (name := next(filter(sources.matcher(spec.exclude), members), None)):
         raise Refused(f"exclude: leaves out whole shards only. To keep {name} as it is, use copy.")
     if not spec.paint_label_maps:
@@ -141,6 +143,11 @@ def packed(
         folder, slash, base = stem.rpartition("/")
         key = folder + slash + base.replace(".", "_")  # a dot would end the key
         own = tuple(sidecars.get(stem, ()))
+        ending = OUTPUT_SUFFIXES.get(spec.format or "", suffix(file.name))
+        if twin := next((x for x in own if suffix(x.name) == ending), None):
+            raise Refused(
+                f"format: {file.name} would take the name of {twin.name}. Choose another."
+            )
         label = None if any(suffix(x.name) == "cls" for x in own) else labels.get(folder)
         if (other := samples.setdefault(key, Packed(key, file, own, label))).content != file:
             raise Refused(

@@ -142,6 +142,7 @@ class ShardOutcome(NamedTuple):
     finished: tuple[ShardRecord, pa.Table] | None = None
     culprit: str = ""
     reason: str = ""
+    reused: int = 0  # pictures, from an earlier file at its path
 
 
 @dataclass

@@ -29,6 +29,7 @@ from styleops.variants import Variation
 LEAST_LEVEL = 90
 # Larger levels are rebuilt in strips of this many pixels.
 STRIP_PIXELS = 2**20
+# In places of the subject map.
 NARROWING = 5
 
 

@@ -132,7 +132,9 @@ def _can_read(key: str, uri: str) -> str:
     from stylegrid.io.sources import expand
 
     with refusing(key, uri):
-        first = readers.find(uri) or next(storage.walk(uri), None) or expand(key, uri).images[0]
+        if not (first := readers.find(uri) or next(storage.walk(uri), None)):
+            listing = expand(key, uri, open_shards=False)
+            first = (listing.images or listing.shards)[0]
         if not readers.is_archive(first.uri):
             readers.read(first.uri)
     return f"{uri} can be read"

@@ -34,7 +34,7 @@ def render_shard(worker: Worker, task: ShardTask) -> Outcome:
         try:
             return ShardRun(worker, task).outcome()
         except Overtaken:  # the next run of the loop takes that shard's pictures
-            continue
+            task = task._replace(recorded="")
         except BadInput as error:
             return Outcome(shard=ShardOutcome(task, None, error.uri, error.reason))
 
@@ -93,7 +93,7 @@ class ShardRun:
         return Outcome(
             failures=pictures.broken_styles,
             device=devices.name_of(self.worker.renderer.device),
-            shard=ShardOutcome(self.task, (record, rows)),
+            shard=ShardOutcome(self.task, (record, rows), reused=earlier.found - earlier.left),
         )
 
     def _write(self, writer: ShardWriter, pictures: ShardPictures, work: ShardBatch) -> None:
@@ -111,6 +111,9 @@ class ShardRun:
                 self._stylized(member, made[content].data) if content else member
                 for member, content in zip(sample, own, strict=True)
             ]
+            if len({member.name for member in kept[place]}) < len({one.name for one in sample}):
+                reason = f"with format, two members beside {sample[0].name} would have one name"
+                raise BadInput(self.task.source.file.uri, reason)
             written += own
         rows, arithmetic = [], self.worker.encoder.arithmetic
         for name, source in zip(writer.write(batch, kept), written, strict=True):
@@ -139,6 +142,8 @@ class ShardRun:
         if earlier.left and not self.job.replace:
             reason = "it holds pictures of other inputs or settings; pass --replace"
             raise BadInput(self.uri, reason)
+        if present and self.root.sha256(path) != present:
+            raise Overtaken
         if present and present == recorded:
             self.root.remove(path)
         elif present:
