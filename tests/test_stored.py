@@ -72,7 +72,7 @@ def test_a_root_of_0_3_0_renders_nothing_twice_and_is_repaired_as_it_was(
     release, name, monkeypatch
 ):
     # The stored pictures were drawn in float32.
-    monkeypatch.setattr("stylegrid.render.devices._has_native_bfloat16", lambda: False)
+    monkeypatch.setattr("stylegrid.render.devices.has_bfloat16", lambda device: False)
     root, spec = release / name, release / f"{name}.yaml"
     first, second = (command("run", spec).output for _ in range(2))
     assert "0 made, 4 already done" in first
@@ -92,7 +92,7 @@ def test_a_root_of_0_3_0_renders_nothing_twice_and_is_repaired_as_it_was(
 
 
 def test_what_0_4_0_drew_is_drawn_again(release, monkeypatch):
-    monkeypatch.setattr("stylegrid.render.devices._has_native_bfloat16", lambda: False)
+    monkeypatch.setattr("stylegrid.render.devices.has_bfloat16", lambda device: False)
     shutil.rmtree(root := release / "grid")
     shutil.copytree(stored := STORED / "0.4.0", release, dirs_exist_ok=True)
     assert "0 made, 4 already done" in command("run", release / "grid.yaml").output

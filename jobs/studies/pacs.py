@@ -102,7 +102,7 @@ def accuracy(network: nn.Module, samples: Samples) -> float:
 @click.argument("paintings", type=click.Path(exists=True, path_type=Path))
 @click.argument("output", type=click.Path(path_type=Path))
 @click.option("--arm", "arms", type=click.Choice(ARMS), multiple=True, default=ARMS)
-@click.option("--epochs", default=3)
+@click.option("--epochs", default=2)
 @click.option("--seeds", type=click.IntRange(2), default=3)
 def main(
     pacs: Path, paintings: Path, output: Path, arms: list[str], epochs: int, seeds: int

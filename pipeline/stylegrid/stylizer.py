@@ -80,6 +80,8 @@ def _as_uint8(pixels: Tensor) -> Tensor:
 class Stylizer:
     """A loaded model. The arguments mean what the spec's keys of the same names do."""
 
+    _last_points: tuple[str, list[Point]] = ("", [])
+
     def __init__(
         self,
         method: MethodName = "cwft",
@@ -207,6 +209,15 @@ class Stylizer:
         return style if style.renderer is self.renderer else Style(style.source, self.renderer)
 
     def _points(self, axes: Mapping[str, Any], styles: int, defaults: Defaults) -> list[Point]:
+        """The last call's are kept, since a loop over images repeats its options."""
+        key, last = repr((axes, styles, defaults)), self._last_points
+        if last[0] != key:
+            self._last_points = last = key, self._checked_points(axes, styles, defaults)
+        return last[1]
+
+    def _checked_points(
+        self, axes: Mapping[str, Any], styles: int, defaults: Defaults
+    ) -> list[Point]:
         grid = specs.validated(Grid, axes, "", "Stylizer")
         try:
             self.config.check(grid, styles)

@@ -26,7 +26,7 @@ EDITIONS = {
         ("vgg/cwft", "vgg/cwft-draft"), ("vgg/projection", "vgg/projection-draft"), 256, "count", {}
     ),
     2: Edition(("standalone",) * 2, ("standalone",) * 2, 64, "variance", {"abstraction": 0.5}),
-    3: Edition(("collage",) * 2, ("collage",) * 2, 64, "variance", {"abstraction": 0.5}),
+    3: Edition(("collage",) * 2, ("collage",) * 2, 64, "variance", {"abstraction": 0.3}),
 }
 ON_VGG, LATEST = 1, max(EDITIONS)
 

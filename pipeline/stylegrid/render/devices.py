@@ -48,7 +48,7 @@ class Precision(NamedTuple):
 
     @classmethod
     def fastest(cls, quality: str, device: torch.device) -> "Precision":
-        if quality == "exact" or (device.type == "cpu" and not _has_native_bfloat16()):
+        if quality == "exact" or (device.type == "cpu" and not has_bfloat16(device)):
             return cls(torch.float32, torch.float32)
         half = torch.float16 if device.type == "cuda" else torch.bfloat16
         # Every method magnifies the encoder's rounding: in float16, a plain sky falls under 40 dB.
@@ -58,7 +58,10 @@ class Precision(NamedTuple):
         return str(self.decoder).removeprefix("torch.")
 
 
-def _has_native_bfloat16() -> bool:
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
     features = torch.cpu.get_capabilities()
     return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
 

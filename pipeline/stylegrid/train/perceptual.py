@@ -42,7 +42,7 @@ class PerceptualLoss:
 
     def autocast(self, device: torch.device) -> torch.autocast:
         # Gradients need bfloat16's range, and whitening needs float16's digits.
-        dtype = torch.bfloat16 if torch.is_grad_enabled() else torch.float16
+        dtype = torch.bfloat16 if torch.is_grad_enabled() or device.type == "cpu" else torch.float16
         return torch.autocast(device.type, dtype, enabled=self.mixed)
 
     def _see(self, pixels: Tensor) -> tuple[Tensor, Samples]:

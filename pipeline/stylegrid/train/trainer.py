@@ -14,6 +14,7 @@ from stylegrid.config.train import Recipe
 from stylegrid.errors import Stopped
 from stylegrid.models import files as models
 from stylegrid.models import networks
+from stylegrid.render.devices import has_bfloat16
 from stylegrid.train.cascade_objective import CascadeObjective
 from stylegrid.train.collage_objective import CollageObjective
 from stylegrid.train.data import Crops
@@ -62,8 +63,10 @@ class Trainer:
         optimiser = Soap if recipe.optimiser == "soap" else torch.optim.Adam
         self.optimiser = optimiser(self.model.parameters(), lr=recipe.learning_rate)
 
-        mixed = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-        vgg = optimize_for_inference(networks.vgg_of(inputs.vgg), device)
+        # Whitening a VGG's features takes float16's digits, and a CPU has only bfloat16.
+        mixed = has_bfloat16(device) and (device.type == "cuda" or recipe.standalone)
+        optimize = optimize_for_training if mixed else optimize_for_inference
+        vgg = optimize(networks.vgg_of(inputs.vgg), device)
         perceptual = PerceptualLoss(recipe, vgg, mixed)
         self.objective: Objective
         if recipe.standalone:
