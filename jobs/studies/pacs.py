@@ -24,11 +24,12 @@ from torchvision.transforms import v2
 
 from stylegrid import RandomStyle, Stylizer
 from stylegrid.io import shards
+from stylegrid.render.devices import has_bfloat16
 from styleops.colour import normalised
 
 ARMS = ("crop and flip", "colour", "adain", "cwft", "cwft with variants")
 TESTS = ("art_painting", "cartoon", "sketch")
-CLASSES, SIDE, BATCH, LEARNING_RATE = 7, 96, 32, 3e-4
+CLASSES, SIDE, BATCH, LEARNING_RATE = 7, 96, 32, 3e-3
 # The strokes are as large, beside the image, as those of a 512 px style on a 384 px photo.
 STYLE_SIDE = 128
 EDITION = 2
@@ -64,7 +65,8 @@ def augmentation(arm: str, paintings: Path) -> v2.Compose:
 
 def logits(network: nn.Module, images: list[Tensor]) -> Tensor:
     pixels = torch.stack(images).to(next(network.parameters()).device) / 255
-    return network(normalised(pixels).contiguous(memory_format=torch.channels_last))
+    with torch.autocast(pixels.device.type, torch.bfloat16, has_bfloat16(pixels.device)):
+        return network(normalised(pixels).contiguous(memory_format=torch.channels_last)).float()
 
 
 def trained(photos: Samples, augment: v2.Compose, epochs: int) -> nn.Module:
@@ -102,7 +104,7 @@ def accuracy(network: nn.Module, samples: Samples) -> float:
 @click.argument("paintings", type=click.Path(exists=True, path_type=Path))
 @click.argument("output", type=click.Path(path_type=Path))
 @click.option("--arm", "arms", type=click.Choice(ARMS), multiple=True, default=ARMS)
-@click.option("--epochs", default=2)
+@click.option("--epochs", default=4)
 @click.option("--seeds", type=click.IntRange(2), default=3)
 def main(
     pacs: Path, paintings: Path, output: Path, arms: list[str], epochs: int, seeds: int
