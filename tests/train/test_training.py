@@ -68,7 +68,8 @@ def test_the_loss_falls(tmp_path, keys):
     one_pair = {"content": f"{keys['content']}/p0.png", "style": f"{keys['style']}/s0.png"}
     trainer = Trainer(gather(parsed(keys | one_pair)), CPU)
     totals = [trainer.advance()["total"] for _ in range(30)]
-    assert np.mean(totals[-5:]) < 0.95 * np.mean(totals[:5])
+    trainer.step = 0  # the same crops and uses again, since uses differ in their terms
+    assert np.mean([trainer.advance()["total"] for _ in range(5)]) < 0.95 * np.mean(totals[:5])
 
 
 def test_distilling_brings_the_small_encoder_nearer_to_the_vgg(tmp_path):
