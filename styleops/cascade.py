@@ -14,6 +14,8 @@ STROKE_STRENGTH, STROKE_DOUBLINGS = 0.2, 3
 SMOOTHING_DOUBLINGS = 2
 # The share of a coarser level's change that is withheld from the subject.
 PROTECTION = 0.85
+# Fewer positions than this give no statistics.
+LEAST_COUNTED = 4
 
 
 def resized(pixels: Tensor, size: tuple[int, ...]) -> Tensor:
@@ -22,11 +24,21 @@ def resized(pixels: Tensor, size: tuple[int, ...]) -> Tensor:
     return F.interpolate(pixels, size, mode="bicubic", antialias=size[0] < pixels.shape[2])
 
 
-def subject_map(features: Tensor) -> Tensor:
+def counted(visible: Tensor | None, maps: Tensor) -> Tensor | None:
+    """Which of the maps' flattened positions a mask of any size shows. None means all of them."""
+    if visible is None:
+        return None
+    shown = F.interpolate(visible[None, None].byte(), maps.shape[2:]).flatten().bool()
+    return shown.to(maps.device) if shown.sum() >= LEAST_COUNTED else None
+
+
+def subject_map(features: Tensor, visible: Tensor | None = None) -> Tensor:
     """(B, 1, h, w) from 0 to 1, highest on faces and fine structure. Takes a VGG's relu3_3."""
     energy = features.relu().square().mean(1, keepdim=True).sqrt()
     energy = F.avg_pool2d(energy, 7, 1, 3, count_include_pad=False)
-    low, high = (energy.flatten(1).quantile(q, 1)[:, None, None, None] for q in (0.5, 0.92))
+    shown = counted(visible, energy)
+    sample = energy.flatten(1) if shown is None else energy.flatten(1)[:, shown]
+    low, high = (sample.quantile(q, 1)[:, None, None, None] for q in (0.5, 0.92))
     # The floor keeps a flat picture's rounding from being taken for a subject.
     return ((energy - low) / (high - low).clamp_min(0.1)).clamp(0, 1)
 

@@ -26,6 +26,7 @@ class Level(NamedTuple):
     photo: Tensor
     strokes: Tensor
     detail: Tensor  # what the photo has gained over the level before
+    visible: Tensor | None
 
 
 def levels(
@@ -42,7 +43,8 @@ def levels(
         small = cascade.resized(tinted, size)
         strokes = cascade.strokes(flow.directions(small), seed, channels=1)
         detail = small - cascade.resized(made[-1].photo, size) if made else 0 * small
-        made.append(Level(small, strength * F.interpolate(strokes, size, mode="bilinear"), detail))
+        strokes = strength * F.interpolate(strokes, size, mode="bilinear")
+        made.append(Level(small, strokes, detail, visible))
     return made
 
 
@@ -53,13 +55,14 @@ def built(
     picture = photo[0].photo
     for index, (coarse, fine) in enumerate(pairwise(photo)):
         height, width = size = fine.photo.shape[2:]
-        rebuilt = patches.rebuilt(picture + coarse.strokes, sources[index])[..., :height, :width]
+        rebuilt = patches.rebuilt(picture + coarse.strokes, sources[index], coarse.visible)
+        rebuilt = rebuilt[..., :height, :width]
         # The larger a level's shapes are, the later they come in.
         share = min(1, 4 * abstraction / (1 + len(photo) - index))
         freedom = cascade.freedom(share, F.interpolate(subject, size, mode="bilinear"))
         kept = fine.photo + F.interpolate(picture - coarse.photo, size, mode="bilinear")
         picture = torch.lerp(kept, rebuilt.contiguous() + DETAIL * fine.detail, freedom)
-    return patches.rebuilt(picture + photo[-1].strokes, sources[-1])
+    return patches.rebuilt(picture + photo[-1].strokes, sources[-1], photo[-1].visible)
 
 
 def retouched(

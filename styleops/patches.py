@@ -15,7 +15,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from styleops import cwft
+from styleops import cascade, cwft
+from styleops.kernels.cuda import convolve_without_tf32
 from styleops.kernels.products import by_convolution
 from styleops.statistics import Components, mean_and_covariance
 
@@ -54,7 +55,8 @@ def _basis(device: torch.device) -> Tensor:
 
 
 def _described(half: Tensor, stride: int) -> Tensor:
-    return F.conv2d(half - 0.5, _basis(half.device), stride=stride)
+    # Rounding would find other patches.
+    return convolve_without_tf32(half - 0.5, _basis(half.device), None, (stride, stride))
 
 
 @dataclass(frozen=True)
@@ -104,18 +106,21 @@ class Patches:
         return every.index_select(0, starts)
 
 
-def nearest(queries: Tensor, keys: Tensor, areas: Tensor | None = None) -> Tensor:
+def nearest(
+    queries: Tensor, keys: Tensor, areas: Tensor | None = None, counted: Tensor | None = None
+) -> Tensor:
     """For each of (N, D) queries, the index of the nearest of (K, D) keys.
 
     With the number of each key's area, an area counts as further away each time that it is used.
-    Otherwise a plain sky would be filled with copies of one motif.
+    Otherwise a plain sky would be filled with copies of one motif. Only `counted` queries are uses.
     """
     spare, device = -len(keys) % BLOCK, keys.device
     offsets = F.pad(keys.square().sum(1) / -2, (0, spare), value=-1e9)
     rows = torch.cat([F.pad(keys, (0, 0, 0, spare)), offsets[:, None]], 1)
     order = torch.randperm(len(queries), generator=torch.Generator().manual_seed(0)).to(device)
     found, uses = torch.empty_like(order), keys.new_zeros(len(keys))
-    cost = REUSE_COST * keys[:, 3:].square().sum(1).median() * len(keys) / len(queries)
+    weights = keys.new_ones(len(queries)) if counted is None else counted.to(keys.dtype)
+    cost = REUSE_COST * keys[:, 3:].square().sum(1).median() * len(keys) / weights.sum()
     # In pieces that fit a cache. `amax` is vectorised and `argmax` is not, so it goes first.
     for some in order.split(min(QUERIES_AT_ONCE, len(order) // 8 + 1)):
         asked = F.pad(queries[some], (0, 1), value=1.0)
@@ -125,7 +130,7 @@ def nearest(queries: Tensor, keys: Tensor, areas: Tensor | None = None) -> Tenso
         within = scores[block, :, torch.arange(len(some), device=device)]
         found[some] = block * BLOCK + within.argmax(1)
         if areas is not None:
-            uses.index_add_(0, areas[found[some]], uses.new_ones(len(some)))
+            uses.index_add_(0, areas[found[some]], weights[some])
             rows[: len(keys), -1] = offsets[: len(keys)] - cost * uses[areas] / KEYS_AN_AREA
     return found
 
@@ -162,8 +167,8 @@ class Source(NamedTuple):
     colouring: Tensor | None  # the transform's (1, D - 3, D - 3) matrix, or None for no transform
 
 
-def rebuilt(half: Tensor, source: Source) -> Tensor:
-    """(1, 3, h, w) pixels at twice their size.
+def rebuilt(half: Tensor, source: Source, visible: Tensor | None = None) -> Tensor:
+    """(1, 3, h, w) pixels at twice their size. Statistics count only the mask `visible`.
 
     Without a transform, each patch depends only on its own place.
     """
@@ -172,8 +177,10 @@ def rebuilt(half: Tensor, source: Source) -> Tensor:
     around = (edge, edge + -width % edge, edge, edge + -height % edge)
     described = _described(F.pad(half, around, "replicate"), edge)
     means, detail = described[0, :3].flatten(1), described[:, 3:].flatten(2)
+    counted = cascade.counted(visible, described)
     if colouring is not None:
-        detail = colouring @ cwft.whitening(*mean_and_covariance(detail), RIDGE) @ detail
+        sample = detail if counted is None else detail[..., counted]
+        detail = colouring @ cwft.whitening(*mean_and_covariance(sample), RIDGE) @ detail
     queries = torch.cat([means, BOLDNESS * detail[0]]).T
 
     counts = [
@@ -185,7 +192,7 @@ def rebuilt(half: Tensor, source: Source) -> Tensor:
         each = enumerate(zip(paintings, counts, strict=True))
         areas = torch.cat([one.areas[:count] * len(counts) + n for n, (one, count) in each])
         areas = areas.unique(return_inverse=True)[1]
-    found = nearest(queries, keys, areas)
+    found = nearest(queries, keys, areas, counted)
     if len(paintings) == 1:
         patches = paintings[0].at(found)
     else:

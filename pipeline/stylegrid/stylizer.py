@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -127,7 +128,7 @@ class Stylizer:
         points, pictures = self._pictures(content, style, **options)
         if len(points) > 1:
             raise Refused("stylize: takes one value for each axis. Use sweep for several.")
-        with self._without_autocast():
+        with self._in_own_modes():
             return next(pictures)
 
     def sweep(
@@ -139,7 +140,7 @@ class Stylizer:
         """
         points, pictures = self._pictures(content, style, **options)
         # Picture by picture, because the caller's own code runs between them.
-        advance = self._without_autocast()(pictures.__next__)
+        advance = self._in_own_modes()(pictures.__next__)
         return ((point.values(self.config.band_names), advance()) for point in points)
 
     def _pictures(
@@ -185,7 +186,7 @@ class Stylizer:
         if not len(pixels):
             return pixels.clone()
         blends = [[one] for one in styles] if per_image else [styles] * len(pixels)
-        with self._without_autocast():
+        with self._in_own_modes():
             points = [_drawn(point) for _ in blends]
             batches = list(render_each(self.renderer, _as_uint8(pixels), blends, points))
         result = torch.cat([batch.checked() for batch in batches]).to(pixels.device)
@@ -193,9 +194,11 @@ class Stylizer:
             return result.permute(0, 3, 1, 2).contiguous()
         return networks.to_pixels(result).to(pixels.dtype)
 
-    def _without_autocast(self) -> torch.autocast:
-        """A training loop's autocast would halve the precision of the encoder."""
-        return torch.autocast(self.renderer.device.type, enabled=False)
+    @contextmanager
+    def _in_own_modes(self) -> Iterator[None]:
+        """A caller's autocast would halve the encoder's precision, and `best` needs gradients."""
+        with torch.autocast(self.renderer.device.type, enabled=False), torch.inference_mode(False):
+            yield
 
     def _styles(self, style: Styles) -> list[Style]:
         is_list = isinstance(style, Sequence) and not isinstance(style, str | bytes)

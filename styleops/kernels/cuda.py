@@ -19,7 +19,8 @@ def convolve_without_tf32(
     maps: Tensor, weight: Tensor, bias: Tensor | None, stride: tuple[int, int] = (1, 1)
 ) -> Tensor:
     """`F.conv2d` would round float32 to ten bits, and its switch is global to the process."""
-    if maps.dtype != torch.float32 or torch.is_grad_enabled():
+    on_cudnn = maps.is_cuda and not torch.version.hip  # ROCm is also called "cuda"
+    if not on_cudnn or maps.dtype != torch.float32 or torch.is_grad_enabled():
         return F.conv2d(maps, weight, bias, stride)
     result = torch.cudnn_convolution(
         maps,

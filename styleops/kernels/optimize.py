@@ -27,9 +27,7 @@ def optimize_for_training(network: Network, device: torch.device) -> Network:
         if type(layer) is UpConv:
             network.set_submodule(name, layer := FoldedUpConv(layer))
         if isinstance(layer, Conv) and device.type == "cuda":
-            layer.pad = cuda.pad_channels_last
-            if not torch.version.hip:  # ROCm is also called "cuda", but has no cuDNN
-                layer.convolve = cuda.convolve_without_tf32
+            layer.pad, layer.convolve = cuda.pad_channels_last, cuda.convolve_without_tf32
     return network
 
 

@@ -69,9 +69,9 @@ def test_blends_masks_and_keep_colour_work_with_abstraction(full):
 
 
 def test_a_large_picture_is_the_working_one_with_more_detail_tiled_or_not(full, monkeypatch):
-    monkeypatch.setattr(painter, "WORKING_SIDE", 176)
-    content = photo(0, (528, 528))
-    small, large = (full.stylize(content, PAINTING, size=size) for size in (176, None))
+    monkeypatch.setattr(painter, "WORKING_SIDE", 208)
+    content = photo(0, (624, 624))
+    small, large = (full.stylize(content, PAINTING, size=size) for size in (208, None))
     assert distance(large.resize(small.size, Image.Resampling.BICUBIC), small) < 8
     enlarged = small.resize(large.size, Image.Resampling.BICUBIC)
     assert (
@@ -81,6 +81,29 @@ def test_a_large_picture_is_the_working_one_with_more_detail_tiled_or_not(full, 
     monkeypatch.setattr(full.renderer, "budget", Budget(1, 170**2))
     monkeypatch.setattr(collage, "STRIP_PIXELS", 2**15)
     assert distance(full.stylize(content, PAINTING), large) < 1
+
+
+@pytest.mark.parametrize("side", [32, 96])
+def test_a_thumbnail_keeps_the_photo_as_a_larger_picture_does(full, side):
+    content = photo(0, (256, 256))
+    small, large = (full.stylize(content, PAINTING, size=size) for size in (side, None))
+    assert distance(small.resize((16, 16)), large.resize((16, 16))) < 8
+
+
+def test_a_masked_region_takes_no_statistics_from_the_rest(full):
+    content, mask = photo(0, (1024, 256)), Image.new("L", (1024, 256))
+    mask.paste(255, left := (0, 0, 256, 256))
+    other = content.copy()
+    other.paste(painting(0, (400, 256)), (624, 0))
+
+    def change(**keys):
+        return distance(*(full.stylize(x, PAINTING, **keys).crop(left) for x in (content, other)))
+
+    assert change(mask=mask) < min(4, change() / 4)
+
+
+def test_a_small_stroke_still_has_many_patches_to_choose_from(full):
+    assert len(full.style(PAINTING).patches(0.125, 128).keys) > 1000
 
 
 def test_a_draft_has_the_full_pictures_shapes(full):
@@ -152,3 +175,11 @@ def test_best_honours_betas_blends_and_masks_at_any_size(best):
     masked = best.stylize(content, PAINTING, mask=mask, preview_size=32)
     assert worst(masked.crop((32, 0, 64, 48)), content.crop((32, 0, 64, 48))) == 0
     assert best.stylize(photo(0, (3, 2)), PAINTING).size == (3, 2)
+
+
+def test_best_works_in_and_after_inference_mode(best):
+    painter.narrow_vgg.cache_clear()
+    with torch.inference_mode():
+        Stylizer(device="cpu").stylize(PHOTO, PAINTING)
+        inside = best.stylize(PHOTO, PAINTING, size=48)
+    assert inside == best.stylize(PHOTO, PAINTING, size=48)

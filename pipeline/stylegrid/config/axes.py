@@ -10,6 +10,7 @@ from typing import Annotated, Any, NamedTuple, get_type_hints
 
 MEAN = "mean"
 ONLY_BAND = "all"  # of a method that has no components
+MAX_STROKE = 4
 
 
 class Axis(NamedTuple):
@@ -38,7 +39,9 @@ class Point(NamedTuple):
     beta: tuple[float, ...] = (1.0, 1.0)  # for the mean, then for each band
     mix: tuple[tuple[float, ...], ...] = ((1.0, 1.0),)  # for each style, in the order of `beta`
     keep_colour: Annotated[float, Axis(0, 1, "1 keeps the content's colours.")] = 0.0
-    stroke: Annotated[float, Axis(0.125, 4, "Larger gives larger strokes.", drawable=False)] = 1.0
+    stroke: Annotated[
+        float, Axis(0.125, MAX_STROKE, "Larger gives larger strokes.", drawable=False)
+    ] = 1.0
     abstraction: Annotated[
         float, Axis(0, 1, "How far the style's large shapes replace the photo's. 0 is one pass.")
     ] = 0.0

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from stylegrid.config.axes import Point
+from stylegrid.config.axes import MAX_STROKE, Point
 from stylegrid.render.renderer import Renderer
 from stylegrid.render.styles import Style
 from styleops import cwft, patches
@@ -51,7 +51,7 @@ class Brush:
     def source(self, side: int, depth: float) -> patches.Source:
         """A blend takes patches by the first band's weights at `depth` 0, and the last's at 1."""
         by_rank = sorted(range(len(self.bands)), key=lambda index: self.bands[index].start)
-        stroke = self.point.stroke * 2 ** (OCTAVES * self.tilt)
+        stroke = min(MAX_STROKE, self.point.stroke * 2 ** (OCTAVES * self.tilt))
         paintings, shares, roots = [style.patches(stroke, side) for style in self.styles], [], []
         for painting, (_, *mix) in zip(paintings, self.point.mix, strict=True):
             own = painting.components

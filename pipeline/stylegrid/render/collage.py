@@ -14,7 +14,7 @@ from stylegrid.io import images
 from stylegrid.models import networks
 from stylegrid.render import scaling
 from stylegrid.render.brush import Brush
-from stylegrid.render.painter import Painter, mixed_palette
+from stylegrid.render.painter import LEAST_STEP, Painter, mixed_palette
 from stylegrid.render.renderer import EncodedContent
 from stylegrid.render.styles import Style
 from stylegrid.render.tiles import padded
@@ -27,6 +27,7 @@ from styleops.variants import Variation
 
 # The smallest level is at least this large, unless it is the only one.
 LEAST_LEVEL = 90
+LEAST_SIDE = 256
 # Larger levels are rebuilt in strips of this many pixels.
 STRIP_PIXELS = 2**20
 # In places of the subject map.
@@ -49,9 +50,18 @@ class CollagePainter(Painter):
     def _encoded(self) -> EncodedContent:
         return self.encoded(self.source)
 
-    def subject(self) -> Tensor:
+    def _subject_in(self, features: Tensor) -> Tensor:
         """Narrowed, or the marks would keep so far from it that it had a halo."""
-        return -F.max_pool2d(-super().subject(), NARROWING, 1, NARROWING // 2)
+        subject = cascade.subject_map(features, self.visible)
+        return -F.max_pool2d(-subject, NARROWING, 1, NARROWING // 2)
+
+    @cached_property
+    def _larger(self) -> "CollagePainter | None":
+        """The painter of a thumbnail's enlargement, since one patch would cover its subject."""
+        if self.working_side * LEAST_STEP > (side := min(LEAST_SIDE, self.largest_side)):
+            return None
+        uint8 = scaling.resized(self.source, self.size(side))
+        return CollagePainter(self.renderer, uint8, self.visible, None)
 
     @cached_property
     def source(self) -> Tensor:
@@ -75,6 +85,10 @@ class CollagePainter(Painter):
         return self._last
 
     def _abstracted(self, styles: Sequence[Style], point: Point) -> Tensor:
+        if self._larger:
+            picture = self._larger.paint(styles, point)
+            self._finite.append(self._larger.finite())
+            return cascade.resized(picture, self.size(self.working_side)).clamp_(0, 1)
         top, tinted = self.working_side, self._tinted(styles, point)
         brush, count = Brush(self.renderer, styles, point, top), len(tinted.levels)
         sources = [brush.source(top >> (count - n), n / count) for n in range(1, count + 1)]

@@ -36,6 +36,7 @@ SUBJECT_DETAIL = 0.8
 
 
 @cache
+@torch.inference_mode(False)  # `best` takes gradients through it
 def narrow_vgg(device: torch.device) -> Vgg:
     return optimize_for_inference(networks.narrow_vgg(), device)
 
@@ -50,9 +51,9 @@ class Painter(ABC):
         self.uint8, self.visible = upload(uint8, self.device), visible
         height, width = uint8.shape[1:3]
         own = min(height, width)
-        longest = int(own * (MAX_WORKING_PIXELS / (height * width)) ** 0.5)
         self.own_side = own
-        self.working_side = min(own, WORKING_SIDE, preview_size or own, longest) or 1
+        self.largest_side = int(own * (MAX_WORKING_PIXELS / (height * width)) ** 0.5)
+        self.working_side = min(own, WORKING_SIDE, preview_size or own, self.largest_side) or 1
         self._subject: Tensor | None = None
         self._finite: list[Tensor] = []
 
@@ -80,8 +81,11 @@ class Painter(ABC):
             size = [round(min(longest, max(32, n))) for n in self.size(SUBJECT_SIDE)]
             pixels = networks.to_pixels(scaling.resized(self.source, (size[0], size[1])))
             features = narrow_vgg(self.device).taps(pixels, ["relu3_3"])["relu3_3"]
-            self._subject = cascade.subject_map(features)
+            self._subject = self._subject_in(features)
         return self._subject
+
+    def _subject_in(self, features: Tensor) -> Tensor:
+        return cascade.subject_map(features)
 
     def finite(self) -> Tensor:
         """Whether all that was painted since the last call was sound."""

@@ -12,7 +12,7 @@ from stylegrid.models import networks
 from stylegrid.render.painter import Painter, mixed_palette, narrow_vgg
 from stylegrid.render.styles import Style
 from stylegrid.render.tiles import LEAST_SIDE, padded
-from styleops import cwft, losses
+from styleops import cascade, cwft, losses
 from styleops.colour import levelled
 from styleops.statistics import Components, mean_and_covariance
 from styleops.terms import component_gains, per_component
@@ -93,11 +93,8 @@ class StyleLoss:
             "pixels": shifted(pixels),
             **{k: x.relu() for k, x in taps.items()},
         }.items():
-            samples[name] = maps.flatten(2)
-            if visible is not None:
-                inside = F.interpolate(visible[None, None].byte(), maps.shape[2:]).flatten().bool()
-                if inside.sum() >= 4:
-                    samples[name] = samples[name][..., inside.to(maps.device)]
+            shown = cascade.counted(visible, maps)
+            samples[name] = maps.flatten(2) if shown is None else maps.flatten(2)[..., shown]
         return samples
 
     def _targets(

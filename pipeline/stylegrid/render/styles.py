@@ -25,6 +25,8 @@ MAX_PIXELS = 70_000_000
 # A cascade never reads a painting larger than this, and asks for it in steps of this many pixels.
 LARGEST_LEVEL, SIDE_STEP = 1024, 16
 PALETTE_SIDE = 256
+# A smaller painting has so few patches that they repeat as stripes.
+LEAST_PATCHED_SIDE = 96
 
 
 class Style:
@@ -74,6 +76,8 @@ class Style:
     def patches(self, stroke: float, level: int) -> Patches:
         def describe() -> Patches:
             uint8, visible = self.tensors(stroke, level)
+            if min(uint8.shape[1:3]) < LEAST_PATCHED_SIDE:
+                uint8, visible = as_tensors(self._load(Resize(LEAST_PATCHED_SIDE)))
             return Patches.of(networks.to_pixels(uint8.to(self.renderer.device)), visible)
 
         return self._kept(("patches", self._resize(stroke, level)), torch.no_grad()(describe))
