@@ -80,6 +80,15 @@ def test_distilling_brings_the_small_encoder_nearer_to_the_vgg(tmp_path):
     assert np.mean(missed[-4:]) < 0.9 * np.mean(missed[:4])
 
 
+def test_a_standalone_model_comes_nearer_to_its_teacher(tmp_path):
+    keys = recipe(tmp_path, steps=20, network="standalone", width=12, teacher="shipped")
+    one_pair = {"content": f"{keys['content']}/p0.png", "style": f"{keys['style']}/s0.png"}
+    trainer = Trainer(gather(parsed(keys | one_pair)), CPU)
+    steps = [trainer.advance() for _ in range(20)]
+    gaps = [terms["teacher"] for terms in steps if "teacher" in terms]
+    assert np.mean(gaps[-3:]) < 0.9 * np.mean(gaps[:3])
+
+
 def test_mixed_precision_follows_float32(tmp_path):
     single, mixed = (Trainer(gather(parsed(recipe(tmp_path))), CPU) for _ in range(2))
     mixed.objective.perceptual.mixed = True

@@ -123,7 +123,7 @@ class Recipe(Section):
     start_from: Literal["shipped"] | Location | None = None
     """A decoder to fine-tune."""
     teacher: Literal["shipped"] | Location | None = None
-    """A decoder to imitate. A small encoder is distilled with it."""
+    """A model to imitate. On a VGG, a small encoder is distilled with it."""
     loss: Loss = Loss()
     batch: Annotated[int, Field(ge=1, le=1024)] = 4
     """Pairs per step, over all workers together."""
@@ -200,11 +200,13 @@ class Recipe(Section):
         return self
 
     def _fits_a_standalone_network(self) -> None:
-        if self.teacher or self.layer or not self.skips:
+        if self.layer or not self.skips:
             raise ValueError(
-                "teacher, layer and skips are for the decoders of a VGG; "
+                "layer and skips are for the decoders of a VGG; "
                 "remove them, or set network: compact"
             )
+        if self.teacher and not self.collage:
+            raise ValueError("a standalone network needs collage: true to have a teacher")
         if self.loss.style == "reconstruction":
             raise ValueError("loss.style: reconstruction is for the decoders of a VGG")
         if self.loss.network == "narrow" and max(self.vgg_taps) > "relu4_2":

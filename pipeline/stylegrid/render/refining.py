@@ -26,14 +26,32 @@ class Recipe(NamedTuple):
     vgg: Weights
     grey_steps: int  # after each step in colour, on the levelled lightness
     structure: float  # holds the photo's edges
+    structure_sides: tuple[int, int]
     faces: float  # holds the subject's finest edges
     layout: float  # holds the starting picture over large areas
 
 
 # A root's pictures must come out as they did, so each kind of model keeps its recipe.
-OVER_A_CASCADE = Recipe((48, 60, 20), 0.06, Weights(0.14), 0, 0.2, 0, 0.2)
-OVER_A_COLLAGE = Recipe((9, 64, 16), 0.04, Weights(0.2, 0.15, 1), 2, 0.05, 0.5, 0.6)
-STRUCTURE_SIDES = (96, 192)
+OVER_A_CASCADE = Recipe(
+    steps=(48, 60, 20),
+    learning_rate=0.06,
+    vgg=Weights(style=(0.7, 0.7, 1.2, 1.5, 1), content=0.14),
+    grey_steps=0,
+    structure=0.2,
+    structure_sides=(96, 192),
+    faces=0,
+    layout=0.2,
+)
+OVER_A_COLLAGE = Recipe(
+    steps=(9, 64, 16),
+    learning_rate=0.04,
+    vgg=Weights(style=(1, 1, 1.6, 1.5, 0.5), content=0.2, transform=0.3, half=1),
+    grey_steps=2,
+    structure=0.2,
+    structure_sides=(128, 256),
+    faces=0.4,
+    layout=0.6,
+)
 # The weight of staying near the starting picture on the subject.
 SUBJECT_WEIGHT = 1.6
 # The gradient takes over 3 kB a pixel.
@@ -110,7 +128,7 @@ def _optimised(
             loss = (
                 in_turn[step % len(in_turn)](clamped, shift=7 * step)
                 + recipe.structure
-                * sum(losses.structure(clamped, photo, n) for n in STRUCTURE_SIDES)
+                * sum(losses.structure(clamped, photo, n) for n in recipe.structure_sides)
                 + recipe.faces * losses.structure(clamped, photo, side, subject.square())
                 + SUBJECT_WEIGHT * (subject * white.square()).mean()
                 + recipe.layout * F.adaptive_avg_pool2d(white, 12).square().mean()

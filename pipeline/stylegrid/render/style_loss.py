@@ -17,7 +17,7 @@ from styleops.colour import levelled
 from styleops.statistics import Components, mean_and_covariance
 from styleops.terms import component_gains, per_component
 
-STYLE_LAYERS = {"relu1_1": 0.7, "relu1_2": 0.7, "relu2_2": 1.2, "relu3_3": 1.5, "relu4_2": 1.0}
+STYLE_LAYERS = ("relu1_1", "relu1_2", "relu2_2", "relu3_3", "relu4_2")
 PIXELS_WEIGHT = 0.4
 # These are also compared at half the size, where they see larger shapes.
 HALF_LAYERS = ("relu1_2", "relu2_2", "relu3_3", "relu4_2")
@@ -27,6 +27,7 @@ TRANSFORM_LAYER, TRANSFORM_RIDGE = "relu3_3", 0.3
 
 
 class Weights(NamedTuple):
+    style: tuple[float, ...]  # of each style layer
     content: float  # of the photo's deepest features, at half the size if `half` is set
     transform: float = 0  # of its features after the papers' transform
     half: float = 0  # of each style layer at half the size
@@ -46,7 +47,7 @@ class StyleLoss:
     ) -> None:
         self.weights, self.in_grey = weights, in_grey
         self.visible = painter.counted(photo.shape[2:])
-        layers = {"pixels": PIXELS_WEIGHT, **STYLE_LAYERS}
+        layers = {"pixels": PIXELS_WEIGHT, **dict(zip(STYLE_LAYERS, weights.style, strict=True))}
         layers |= {f"half {name}": weights.half for name in HALF_LAYERS if weights.half}
         self.targets = self._targets(painter, styles, point, min(photo.shape[2:]))
         own, total = self._samples(photo, self.visible), sum(layers.values())

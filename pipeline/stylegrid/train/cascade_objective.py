@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import torch
 from torch import Tensor
 
+from stylegrid.models.networks import StyleModel
 from stylegrid.train.objective import Objective
 from stylegrid.train.perceptual import Encoded
 from styleops import cascade, cwft
@@ -102,12 +103,14 @@ class CascadeObjective(Objective):
         draft: bool,
         collage: Collage | None = None,
         gains: Callable[[Components], Tensor] | None = None,
+        model: StyleModel | None = None,
     ) -> Tensor:
         """The renderer's single pass at full strength, with gradients through the statistics.
 
-        `gains` gives a beta for each of a style's components.
+        `gains` gives a beta for each of a style's components. `model` is the trained one if omitted.
         """
-        encoder, decoder, ridge = self.model.encoder, self.model.decoder, self.model.card.ridge
+        model = model or self.model
+        encoder, decoder, ridge = model.encoder, model.decoder, model.card.ridge
         assert encoder
         with self.perceptual.autocast(pixels.device):
             content, style = (widened(encoder(image)) for image in (pixels, painting))

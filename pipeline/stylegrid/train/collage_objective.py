@@ -9,8 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from stylegrid.models.networks import StyleModel
 from stylegrid.train.cascade_objective import CascadeObjective
-from stylegrid.train.perceptual import Encoded
+from stylegrid.train.perceptual import Encoded, PerceptualLoss
 from styleops import cascade, collage, cwft, losses, palette, patches
 from styleops.guide import Collage
 from styleops.standalone import STRIDE
@@ -31,6 +32,12 @@ CONTENT_RELIEF = 0.75
 
 
 class CollageObjective(CascadeObjective):
+    def __init__(
+        self, model: StyleModel, perceptual: PerceptualLoss, teacher: StyleModel | None
+    ) -> None:
+        super().__init__(model, perceptual)
+        self.teacher = teacher
+
     def forward(
         self, method: str, content: Encoded, style: Encoded, seed: int
     ) -> dict[str, Tensor]:
@@ -49,6 +56,11 @@ class CollageObjective(CascadeObjective):
         turned = self._pass(method, photo, painting, colours, abstraction, draft, under, gains)
         picture, wanted = turned.rot90(-turns, (2, 3)), self._wanted(content.features, style, True)
         terms = self.perceptual.terms(picture, content, _with_betas(style, gains), wanted)
+        # Betas number a model's own components, so the teacher's would be other ones.
+        if self.teacher and single and not gains:
+            with torch.no_grad():
+                taught = self._pass(method, photo, painting, colours, 0, False, model=self.teacher)
+            terms["teacher"] = loss.teacher_weight * losses.pixel_error(turned, taught)
         if not under:
             return terms
         side, subject = photo.shape[2], under.subject

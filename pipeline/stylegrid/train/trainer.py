@@ -69,11 +69,13 @@ class Trainer:
         vgg = optimize(networks.vgg_of(inputs.vgg), device)
         perceptual = PerceptualLoss(recipe, vgg, mixed)
         self.objective: Objective
-        if recipe.standalone:
-            kind = CollageObjective if recipe.collage else CascadeObjective
-            self.objective = kind(self.model, perceptual)
+        teacher = inputs.teacher and networks.StyleModel.of(inputs.teacher).requires_grad_(False)
+        if recipe.standalone and recipe.collage:
+            teacher = teacher and optimize_for_training(teacher, device)
+            self.objective = CollageObjective(self.model, perceptual, teacher)
+        elif recipe.standalone:
+            self.objective = CascadeObjective(self.model, perceptual)
         else:
-            teacher = inputs.teacher and networks.StyleModel.of(inputs.teacher)
             decoder = optimize_for_inference(teacher.decoder, device) if teacher else None
             self.objective = VggObjective(self.model, perceptual, decoder)
 
