@@ -124,7 +124,11 @@ class Decoder(nn.Module):
         white = guide.white.to(dtype, memory_format=torch.channels_last)
         style = (guide.style_mean, 4 * guide.colouring.flatten(1), guide.colour, guide.abstraction)
         gains = (1 + self.gains(torch.cat(style, 1).to(dtype)))[..., None, None].chunk(4, 1)
-        maps = entered.to(dtype) + guide.once("skip", lambda: self.skip(white))
+        entered = entered.to(dtype)
+        if guide.collage:  # a smooth area has only the mean's features, so the collage decides
+            mean = self.enter(guide.style_mean[..., None, None])
+            entered = _scaled(entered - mean, _roughness(guide, entered)).add_(mean)
+        maps = entered + guide.once("skip", lambda: self.skip(white))
         if guide.collage:
             collage = uncoloured(guide.colouring, guide.colour, guide.collage.pixels)
             marks = collage.to(dtype, memory_format=torch.channels_last)
@@ -146,27 +150,29 @@ class Decoder(nn.Module):
         if guide.collage:
             painted = (self.draft_mixer if draft else self.mixer)(maps, guide, collage)
         else:
-            rough = guide.once(
-                f"roughness {draft}", lambda: _roughness(guide.photo, maps.shape[2:])
-            )
+            rough = _roughness(guide, maps)
             # A cascade has laid strokes everywhere.
-            rough = rough.maximum((guide.abstraction > 0).to(rough.dtype)[..., None, None])
-            paint = last(_scaled(maps, rough.to(dtype))).to(guide.white.dtype)
+            rough = rough.maximum((guide.abstraction > 0).to(dtype)[..., None, None])
+            paint = last(_scaled(maps, rough)).to(guide.white.dtype)
             painted = paint.add_(guide.once("blur", lambda: blurred(guide.white)))
         if guide.brushwork is not None:
             painted = guide.white.lerp(painted, guide.brushwork)
         return guide.coloured(painted)
 
 
-def _roughness(photo: Tensor, size: torch.Size) -> Tensor:
+def _roughness(guide: Guide, maps: Tensor) -> Tensor:
     """0 where the photo is smooth, since any marks there would follow its bands and be stripes."""
+    share = guide.once("roughness", lambda: _detailed_share(guide.photo))
+    return F.interpolate(share, maps.shape[2:], mode="bilinear").to(maps.dtype)
+
+
+def _detailed_share(photo: Tensor) -> Tensor:
     green = photo[:, 1:2, ::2, ::2].detach().contiguous()
     around = F.pad(green, (1, 1, 1, 1), "reflect")
     bends = (around[..., 1:-1, :-2] + around[..., 1:-1, 2:] - 2 * green).abs_()
     bends += (around[..., :-2, 1:-1] + around[..., 2:, 1:-1] - 2 * green).abs_()
     detail = F.avg_pool2d(F.avg_pool2d(bends, 4), 3, 1, 1, count_include_pad=False)
-    share = ((detail - SMOOTH) / (DETAILED - SMOOTH)).clamp(0, 1)
-    return F.interpolate(share, size, mode="bilinear")
+    return ((detail - SMOOTH) / (DETAILED - SMOOTH)).clamp(0, 1)
 
 
 def _scaled(maps: Tensor, gains: Tensor) -> Tensor:

@@ -16,5 +16,5 @@ grid:
   - beta: {<<: *none, third: 1}
   - beta: {<<: *none, fourth: 1}
   - beta: {<<: *none, fifth: 1}
-size: 256
+size: 384
 output: ../../out/figure_5

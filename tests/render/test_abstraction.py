@@ -12,6 +12,7 @@ from stylegrid.render import collage, painter, refining
 from stylegrid.render.devices import Budget
 from styleops import losses
 from tests.helpers import distance, painting, photo, worst
+from tests.servers import REPOSITORY
 
 PHOTO, PAINTING = photo(0, (192, 176)), painting(3, (176, 176))
 
@@ -100,6 +101,14 @@ def test_a_masked_region_takes_no_statistics_from_the_rest(full):
         return distance(*(full.stylize(x, PAINTING, **keys).crop(left) for x in (content, other)))
 
     assert change(mask=mask) < min(4, change() / 4)
+
+
+def test_a_smooth_sky_shows_no_stripes_along_its_bands(full):
+    ramp = np.linspace((90, 140, 210), (115, 160, 225), 256).astype(np.uint8)
+    sky = Image.fromarray(np.repeat(ramp[:, None], 768, 1))
+    picture = full.stylize(sky, REPOSITORY / "jobs/samples/contrasting/hokusai_great_wave.jpg")
+    bends = np.diff(np.asarray(picture.convert("L").reduce(4), float), 2, axis=0)
+    assert bends.mean(1).std() < 0.4 * bends.std()
 
 
 def test_a_small_stroke_still_has_many_patches_to_choose_from(full):

@@ -47,7 +47,7 @@ OVER_A_COLLAGE = Recipe(
     learning_rate=0.04,
     vgg=Weights(style=(1, 1, 1.6, 1.5, 0.5), content=0.2, transform=0.3, half=1),
     grey_steps=2,
-    structure=0.2,
+    structure=0.17,
     structure_sides=(128, 256),
     faces=0.4,
     layout=0.6,

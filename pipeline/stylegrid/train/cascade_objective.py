@@ -107,7 +107,7 @@ class CascadeObjective(Objective):
     ) -> Tensor:
         """The renderer's single pass at full strength, with gradients through the statistics.
 
-        `gains` gives a beta for each of a style's components. `model` is the trained one if omitted.
+        `gains` gives a beta for each of a style's components. `model` defaults to our own.
         """
         model = model or self.model
         encoder, decoder, ridge = model.encoder, model.decoder, model.card.ridge
