@@ -37,7 +37,8 @@ def levels(
     tinted = affine(spread.matrix(spread.scales) @ turn, spread.mean, whitened(photo, own))
     table = palette.transport(palette.colour_sample(tinted, visible), colours)
     tinted = (tinted + palette.looked_up(table, tinted)).clamp_(0, 1)
-    strength, made = STROKE_STRENGTH * lightness(colours[None, ..., None]).std(), []
+    strength = STROKE_STRENGTH * lightness(colours[None, ..., None]).std()
+    made: list[Level] = []
     for level in reversed(range(count)):
         size = tuple(-(-n >> level) for n in photo.shape[2:])
         small = cascade.resized(tinted, size)

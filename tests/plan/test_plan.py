@@ -61,7 +61,7 @@ def test_ids_ignore_spelling_order_workers_and_place(tmp_path):
             {"quality": "draft"},
             {"format": "webp"},
         ),
-        *({"grid": {axis: 2 if axis == "variant" else 0.3}} for axis in (*AXES, "beta")),
+        *({"grid": {axis: 2 if axis == "variant" else 0.4}} for axis in (*AXES, "beta")),
     ],
     ids=str,
 )

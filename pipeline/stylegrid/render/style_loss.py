@@ -94,8 +94,8 @@ class StyleLoss:
             "pixels": shifted(pixels),
             **{k: x.relu() for k, x in taps.items()},
         }.items():
-            shown = cascade.counted(visible, maps)
-            samples[name] = maps.flatten(2) if shown is None else maps.flatten(2)[..., shown]
+            inside = cascade.counted(visible, maps)
+            samples[name] = maps.flatten(2) if inside is None else maps.flatten(2)[..., inside]
         return samples
 
     def _targets(

@@ -69,9 +69,9 @@ class Trainer:
         vgg = optimize(networks.vgg_of(inputs.vgg), device)
         perceptual = PerceptualLoss(recipe, vgg, mixed)
         self.objective: Objective
-        teacher = inputs.teacher and networks.StyleModel.of(inputs.teacher).requires_grad_(False)
+        teacher = networks.StyleModel.of(inputs.teacher) if inputs.teacher else None
         if recipe.standalone and recipe.collage:
-            teacher = teacher and optimize_for_training(teacher, device)
+            teacher = teacher and optimize_for_training(teacher, device).requires_grad_(False)
             self.objective = CollageObjective(self.model, perceptual, teacher)
         elif recipe.standalone:
             self.objective = CascadeObjective(self.model, perceptual)
