@@ -54,6 +54,7 @@ def test_the_weights_of_an_edition_never_change():
     ]
     assert digests == ["69b32b19", "25095c30", "4da89f73", "90a83022"]
     assert files.read_model(editions.shipped(edition=2)).digest[:8] == "d8eff8d1"
+    assert files.read_model(editions.shipped(edition=3)).digest[:8] == "d82e5887"
 
 
 def test_a_root_of_0_1_0_keeps_its_pictures_and_takes_more(tmp_path):

@@ -81,12 +81,12 @@ def test_distilling_brings_the_small_encoder_nearer_to_the_vgg(tmp_path):
 
 
 def test_a_standalone_model_comes_nearer_to_its_teacher(tmp_path):
-    keys = recipe(tmp_path, steps=20, network="standalone", width=12, teacher="shipped")
-    one_pair = {"content": f"{keys['content']}/p0.png", "style": f"{keys['style']}/s0.png"}
-    trainer = Trainer(gather(parsed(keys | one_pair)), CPU)
-    steps = [trainer.advance() for _ in range(20)]
-    gaps = [terms["teacher"] for terms in steps if "teacher" in terms]
-    assert np.mean(gaps[-3:]) < 0.9 * np.mean(gaps[:3])
+    keys = recipe(tmp_path, steps=30, network="standalone", width=12, teacher="shipped")
+    keys |= {"loss": SHALLOW | {"teacher_weight": 400}, "learning_rate": 0.003}
+    trainer = Trainer(gather(parsed(keys | {"schedule": "constant"})), CPU)
+    first = [trainer.advance().get("teacher", 0) for _ in range(30)]
+    trainer.step = 0
+    assert sum(trainer.advance().get("teacher", 0) for _ in range(5)) < 0.9 * sum(first[:5])
 
 
 def test_mixed_precision_follows_float32(tmp_path):
