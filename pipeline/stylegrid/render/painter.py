@@ -37,8 +37,8 @@ SUBJECT_DETAIL = 0.8
 
 @cache
 @torch.inference_mode(False)  # `best` takes gradients through it
-def narrow_vgg(device: torch.device) -> Vgg:
-    return optimize_for_inference(networks.narrow_vgg(), device)
+def narrow_vgg(device: torch.device, dtype: torch.dtype = torch.float32) -> Vgg:
+    return optimize_for_inference(networks.narrow_vgg(), device, dtype)
 
 
 class Painter(ABC):

@@ -46,6 +46,9 @@ class StyleLoss:
         in_grey: bool,
     ) -> None:
         self.weights, self.in_grey = weights, in_grey
+        # float16 lacks the range for gradients, and earlier editions' pictures must not change.
+        halved = painter.renderer.precision.decoder == torch.bfloat16
+        self.dtype = torch.bfloat16 if halved and painter.renderer.card.collage else torch.float32
         self.visible = painter.counted(photo.shape[2:])
         layers = {"pixels": PIXELS_WEIGHT, **dict(zip(STYLE_LAYERS, weights.style, strict=True))}
         layers |= {f"half {name}": weights.half for name in HALF_LAYERS if weights.half}
@@ -78,7 +81,8 @@ class StyleLoss:
         down, across = shift % 4, shift // 4 % 4
         if min(pixels.shape[2:]) < LEAST_SIDE:
             pixels, visible = padded(pixels.permute(0, 2, 3, 1)).permute(0, 3, 1, 2), None
-        vgg, shown = narrow_vgg(pixels.device), levelled(pixels) if self.in_grey else pixels
+        vgg = narrow_vgg(pixels.device, self.dtype)
+        shown = (levelled(pixels) if self.in_grey else pixels).to(self.dtype)
 
         def shifted(x: Tensor) -> Tensor:
             return F.pad(x, (across, 0, down, 0), "reflect")[
@@ -92,7 +96,7 @@ class StyleLoss:
         samples = {}
         for name, maps in {
             "pixels": shifted(pixels),
-            **{k: x.relu() for k, x in taps.items()},
+            **{k: x.relu().float() for k, x in taps.items()},
         }.items():
             inside = cascade.counted(visible, maps)
             samples[name] = maps.flatten(2) if inside is None else maps.flatten(2)[..., inside]
