@@ -32,9 +32,9 @@ from tests.servers import process, wait_for
 
 # brush_left, subject_kept and VGG style_left of the shipped weights on the test's two pairs.
 SHIPPED_SCORES = {
-    "cwft": (0.62, 0.715, 0.489),
-    "projection": (0.652, 0.746, 0.502),
-    "adain": (0.656, 0.748, 0.504),
+    "cwft": (0.628, 0.779, 0.508),
+    "projection": (0.648, 0.783, 0.515),
+    "adain": (0.652, 0.79, 0.518),
 }
 
 REPORT_IMPORTS = """

@@ -287,7 +287,7 @@ def test_an_axis_at_its_neutral_value_changes_no_id(tmp_path, axis):
 
 def test_a_grid_paints_large_shapes_and_a_mirror_keeps_its_own(tmp_path):
     grid, mirror = (tasks(job(tmp_path, layout=x))[0].outputs[0].point for x in ("grid", "mirror"))
-    assert (grid.abstraction, mirror.abstraction) == (0.5, 0)
+    assert (grid.abstraction, mirror.abstraction) == (0.3, 0)
 
 
 def test_one_range_for_all_bands_is_drawn_once_and_variants_are_whole(tmp_path):

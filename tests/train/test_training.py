@@ -80,13 +80,17 @@ def test_distilling_brings_the_small_encoder_nearer_to_the_vgg(tmp_path):
     assert np.mean(missed[-4:]) < 0.9 * np.mean(missed[:4])
 
 
-def test_a_standalone_model_comes_nearer_to_its_teacher(tmp_path):
-    keys = recipe(tmp_path, steps=30, network="standalone", width=12, teacher="shipped")
-    keys |= {"loss": SHALLOW | {"teacher_weight": 400}, "learning_rate": 0.003}
-    trainer = Trainer(gather(parsed(keys | {"schedule": "constant"})), CPU)
-    first = [trainer.advance().get("teacher", 0) for _ in range(30)]
-    trainer.step = 0
-    assert sum(trainer.advance().get("teacher", 0) for _ in range(5)) < 0.9 * sum(first[:5])
+def test_a_teacher_keeps_a_standalone_model_near_its_pictures(tmp_path):
+    keys = recipe(tmp_path, steps=30, network="standalone", schedule="constant")
+    keys |= {"start_from": "shipped", "teacher": "shipped", "learning_rate": 0.003}
+
+    def final_distance(weight):
+        trainer = Trainer(
+            gather(parsed(keys | {"loss": SHALLOW | {"teacher_weight": weight}})), CPU
+        )
+        return sum([trainer.advance().get("teacher", 0) / weight for _ in range(30)][15:])
+
+    assert 0 < final_distance(400) < 0.85 * final_distance(0.01)
 
 
 def test_mixed_precision_follows_float32(tmp_path):
