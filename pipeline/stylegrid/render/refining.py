@@ -29,6 +29,7 @@ class Recipe(NamedTuple):
     structure_sides: tuple[int, int]
     faces: float  # holds the subject's finest edges
     layout: float  # holds the starting picture over large areas
+    max_pixels: int  # of the last level, whose gradient takes over 3 kB a pixel
 
 
 # A root's pictures must come out as they did, so each kind of model keeps its recipe.
@@ -41,6 +42,7 @@ OVER_A_CASCADE = Recipe(
     structure_sides=(96, 192),
     faces=0,
     layout=0.2,
+    max_pixels=1_000_000,
 )
 OVER_A_COLLAGE = Recipe(
     steps=(9, 64, 16),
@@ -51,11 +53,10 @@ OVER_A_COLLAGE = Recipe(
     structure_sides=(128, 256),
     faces=0.4,
     layout=0.6,
+    max_pixels=800_000,
 )
 # The weight of staying near the starting picture on the subject.
 SUBJECT_WEIGHT = 1.6
-# The gradient takes over 3 kB a pixel.
-MAX_PIXELS = 1_000_000
 PYRAMID_LEVELS = 4
 
 
@@ -78,7 +79,8 @@ def refined(painter: Painter, picture: Tensor, styles: Sequence[Style], point: P
 
 def sharpened(painter: Painter, uint8: Tensor, styles: Sequence[Style], point: Point) -> Tensor:
     """The level above the working size. Only its own detail changes, as much of it as fits."""
-    side = int(min(uint8.shape[1:3]) * min(1, MAX_PIXELS / uint8[..., 0].numel()) ** 0.5)
+    share = min(1, _recipe(painter).max_pixels / uint8[..., 0].numel())
+    side = int(min(uint8.shape[1:3]) * share**0.5)
     if side <= painter.working_side:
         return uint8
     picture = networks.to_pixels(scaling.resized(uint8, painter.size(side)))
