@@ -29,6 +29,7 @@ class Recipe(NamedTuple):
     structure_sides: tuple[int, int]
     faces: float  # holds the subject's finest edges
     layout: float  # holds the starting picture over large areas
+    loosens_from: float  # above this abstraction, the photo counts for less
     max_pixels: int  # of the last level, whose gradient takes over 3 kB a pixel
 
 
@@ -42,6 +43,7 @@ OVER_A_CASCADE = Recipe(
     structure_sides=(96, 192),
     faces=0,
     layout=0.2,
+    loosens_from=1,
     max_pixels=1_000_000,
 )
 OVER_A_COLLAGE = Recipe(
@@ -53,20 +55,28 @@ OVER_A_COLLAGE = Recipe(
     structure_sides=(128, 256),
     faces=0.4,
     layout=0.6,
+    loosens_from=0.3,
     max_pixels=800_000,
 )
 # The weight of staying near the starting picture on the subject.
 SUBJECT_WEIGHT = 1.6
 PYRAMID_LEVELS = 4
+# This much more abstraction halves the photo's weight.
+HALVING_ABSTRACTION = 0.25
 
 
-def _recipe(painter: Painter) -> Recipe:
-    return OVER_A_COLLAGE if painter.renderer.card.collage else OVER_A_CASCADE
+def _recipe(painter: Painter, point: Point) -> Recipe:
+    """Held as firmly at every abstraction, the photo would undo the picture's large shapes."""
+    recipe = OVER_A_COLLAGE if painter.renderer.card.collage else OVER_A_CASCADE
+    hold = 0.5 ** (max(0, point.abstraction - recipe.loosens_from) / HALVING_ABSTRACTION)
+    vgg = recipe.vgg._replace(content=hold * recipe.vgg.content)
+    return recipe._replace(vgg=vgg, structure=hold * recipe.structure)
 
 
 def refined(painter: Painter, picture: Tensor, styles: Sequence[Style], point: Point) -> Tensor:
     """(1, 3, h, w) pixels at the working size."""
-    side, done, steps = painter.working_side, painter.renderer.on_progress, _recipe(painter).steps
+    side, done = painter.working_side, painter.renderer.on_progress
+    steps = _recipe(painter, point).steps
     picture, first = picture.contiguous(), steps[0] / (steps[0] + 4 * steps[1])
     if side >= 4 * LEAST_SIDE:
         start = cascade.resized(picture, painter.size(side // 2))
@@ -79,7 +89,7 @@ def refined(painter: Painter, picture: Tensor, styles: Sequence[Style], point: P
 
 def sharpened(painter: Painter, uint8: Tensor, styles: Sequence[Style], point: Point) -> Tensor:
     """The level above the working size. Only its own detail changes, as much of it as fits."""
-    share = min(1, _recipe(painter).max_pixels / uint8[..., 0].numel())
+    share = min(1, _recipe(painter, point).max_pixels / uint8[..., 0].numel())
     side = int(min(uint8.shape[1:3]) * share**0.5)
     if side <= painter.working_side:
         return uint8
@@ -99,7 +109,7 @@ def _optimised(
     level: int,
     on_progress: Callable[[float], None],
 ) -> Tensor:
-    recipe, size, side = _recipe(painter), start.shape[2:], min(start.shape[2:])
+    recipe, size, side = _recipe(painter, point), start.shape[2:], min(start.shape[2:])
     steps, photo = recipe.steps[level], painter.photo(side)
     weights = recipe.vgg if level == 1 and side >= 2 * LEAST_SIDE else recipe.vgg._replace(half=0)
     in_colour = StyleLoss(painter, photo, styles, point, weights, in_grey=False)
