@@ -162,8 +162,10 @@ class Decoder(nn.Module):
 
 def _roughness(guide: Guide, maps: Tensor) -> Tensor:
     """0 where the photo is smooth, since any marks there would follow its bands and be stripes."""
-    share = guide.once("roughness", lambda: _detailed_share(guide.photo))
-    return F.interpolate(share, maps.shape[2:], mode="bilinear").to(maps.dtype)
+    share, size = guide.once("roughness", lambda: _detailed_share(guide.photo)), maps.shape[2:]
+    return guide.once(
+        f"roughness {size}", lambda: F.interpolate(share, size, mode="bilinear").to(maps.dtype)
+    )
 
 
 def _detailed_share(photo: Tensor) -> Tensor:

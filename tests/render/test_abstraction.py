@@ -154,7 +154,7 @@ def best(monkeypatch):
 
 def style_distance(picture):
     pixels = (torch.tensor(np.array(x)).permute(2, 0, 1)[None] / 255 for x in (picture, PAINTING))
-    seen = (painter.narrow_vgg(x.device).taps(x, ["relu3_3"])["relu3_3"] for x in pixels)
+    seen = (painter.narrow_vgg(x.device, x.dtype).taps(x, ["relu3_3"])["relu3_3"] for x in pixels)
     return losses.wasserstein(*(losses.Gaussian(maps.relu().flatten(2)) for maps in seen))
 
 

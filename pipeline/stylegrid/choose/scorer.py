@@ -28,7 +28,8 @@ class Seen:
         # One shape for all, so that every picture costs the same.
         image = image.resize((SIDE, SIDE), Image.Resampling.BICUBIC, reducing_gap=2)
         self.pixels = networks.to_pixels(networks.uint8_of([image]))
-        taps = narrow_vgg(torch.device("cpu")).taps(self.pixels, [*STYLE_LAYERS[1:], SUBJECT_LAYER])
+        vgg = narrow_vgg(torch.device("cpu"), torch.float32)
+        taps = vgg.taps(self.pixels, [*STYLE_LAYERS[1:], SUBJECT_LAYER])
         samples = {name: maps.relu_().flatten(2) for name, maps in taps.items()}
         samples["pixels"] = self.pixels.flatten(2)
         self.subject = samples[SUBJECT_LAYER]

@@ -27,7 +27,8 @@ from styleops.variants import Variation
 
 # The smallest level is at least this large, unless it is the only one.
 LEAST_LEVEL = 90
-LEAST_SIDE = 256
+# Much smaller photos are painted at this size and shrunk.
+THUMBNAIL_SIDE = 256
 # Larger levels are rebuilt in strips of this many pixels.
 STRIP_PIXELS = 2**20
 # In places of the subject map.
@@ -58,7 +59,7 @@ class CollagePainter(Painter):
     @cached_property
     def _larger(self) -> "CollagePainter | None":
         """The painter of a thumbnail's enlargement, since one patch would cover its subject."""
-        if self.working_side * LEAST_STEP > (side := min(LEAST_SIDE, self.largest_side)):
+        if self.working_side * LEAST_STEP > (side := min(THUMBNAIL_SIDE, self.largest_side)):
             return None
         uint8 = scaling.resized(self.source, self.size(side))
         return CollagePainter(self.renderer, uint8, self.visible, None)

@@ -37,7 +37,7 @@ SUBJECT_DETAIL = 0.8
 
 @cache
 @torch.inference_mode(False)  # `best` takes gradients through it
-def narrow_vgg(device: torch.device, dtype: torch.dtype = torch.float32) -> Vgg:
+def narrow_vgg(device: torch.device, dtype: torch.dtype) -> Vgg:
     return optimize_for_inference(networks.narrow_vgg(), device, dtype)
 
 
@@ -80,7 +80,7 @@ class Painter(ABC):
             longest = SUBJECT_SIDE * min(8, max(self.uint8.shape[1:3]) / self.own_side)
             size = [round(min(longest, max(32, n))) for n in self.size(SUBJECT_SIDE)]
             pixels = networks.to_pixels(scaling.resized(self.source, (size[0], size[1])))
-            features = narrow_vgg(self.device).taps(pixels, ["relu3_3"])["relu3_3"]
+            features = narrow_vgg(self.device, pixels.dtype).taps(pixels, ["relu3_3"])["relu3_3"]
             self._subject = self._subject_in(features)
         return self._subject
 
