@@ -16,15 +16,15 @@ from stylegrid.config import load as specs
 from stylegrid.config.axes import Point
 from stylegrid.config.checks import model_for, spans_for
 from stylegrid.config.grid import Defaults, Grid
-from stylegrid.config.stylize import RenderConfig
+from stylegrid.config.render import RenderConfig
 from stylegrid.errors import BadInput, Refused
 from stylegrid.io import images, readers
+from stylegrid.io.loading import Loader, load_content
 from stylegrid.io.locations import located
 from stylegrid.models import editions, files, networks
 from stylegrid.render import devices
 from stylegrid.render.compositing import Compositor
 from stylegrid.render.content import render_each
-from stylegrid.render.inputs import Loader, load_content
 from stylegrid.render.renderer import Renderer
 from stylegrid.render.styles import Style
 

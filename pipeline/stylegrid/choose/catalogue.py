@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stylegrid.config.axes import Point
-from stylegrid.config.stylize import RenderConfig
+from stylegrid.config.render import RenderConfig
 from stylegrid.errors import BadInput
 from stylegrid.io import encoding, images, readers
 from stylegrid.io.images import Picture, Resize

@@ -1,7 +1,7 @@
 """Holding a spec's settings against the model that is to render them."""
 
 from stylegrid.config.bands import Span
-from stylegrid.config.stylize import RenderConfig
+from stylegrid.config.render import RenderConfig
 from stylegrid.errors import Refused
 from stylegrid.io.locations import refusing
 from stylegrid.models import files

@@ -15,6 +15,8 @@ class Edition(NamedTuple):
     components: int
     bands_by: str  # what the default bands are halves of
     axes: Mapping[str, float]  # the defaults of a grid, where they are not the neutral values
+    release: str  # the last one that draws its look
+    look: str = ""  # the digest of the look's settings, in the ids of all but single passes
 
     def model(self, method: str, draft: bool) -> str:
         names = self.cwft if method == "cwft" else self.others
@@ -23,10 +25,20 @@ class Edition(NamedTuple):
 
 EDITIONS = {
     1: Edition(
-        ("vgg/cwft", "vgg/cwft-draft"), ("vgg/projection", "vgg/projection-draft"), 256, "count", {}
+        ("vgg/cwft", "vgg/cwft-draft"),
+        ("vgg/projection", "vgg/projection-draft"),
+        256,
+        "count",
+        {},
+        "0.5.0",
     ),
-    2: Edition(("standalone",) * 2, ("standalone",) * 2, 64, "variance", {"abstraction": 0.5}),
-    3: Edition(("collage",) * 2, ("collage",) * 2, 64, "variance", {"abstraction": 0.3}),
+    2: Edition(
+        ("standalone",) * 2, ("standalone",) * 2, 64, "variance", {"abstraction": 0.5}, "0.5.0"
+    ),
+    3: Edition(("collage",) * 2, ("collage",) * 2, 64, "variance", {"abstraction": 0.3}, "0.5.0"),
+    4: Edition(
+        ("collage",) * 2, ("collage",) * 2, 64, "variance", {"abstraction": 0.3}, "0.6.0", "unset"
+    ),
 }
 ON_VGG, LATEST = 1, max(EDITIONS)
 

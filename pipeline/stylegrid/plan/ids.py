@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 
 from stylegrid.config.axes import NEUTRAL, Point
 from stylegrid.config.bands import Span
-from stylegrid.config.stylize import RenderConfig
+from stylegrid.config.render import RenderConfig
 from stylegrid.io.formats import OUTPUT_SUFFIXES
 from stylegrid.models.files import ModelFile
 from stylegrid.plan.tasks import InputSet, Output

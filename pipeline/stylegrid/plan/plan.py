@@ -14,7 +14,8 @@ import pyarrow as pa
 
 from stylegrid.config.checks import spans_for
 from stylegrid.config.grid import Sweep, require_within_limit
-from stylegrid.config.stylize import RenderConfig, Spec, WorkerConfig
+from stylegrid.config.render import RenderConfig
+from stylegrid.config.stylize import Spec, WorkerConfig
 from stylegrid.errors import Refused
 from stylegrid.io import sources
 from stylegrid.io.formats import suffix

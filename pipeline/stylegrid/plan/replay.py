@@ -10,7 +10,8 @@ from itertools import groupby, product
 from stylegrid.config.axes import Point
 from stylegrid.config.checks import model_for, require_fit
 from stylegrid.config.load import validated
-from stylegrid.config.stylize import MAX_SIDE, Again, RenderConfig, Spec, WorkerConfig
+from stylegrid.config.render import MAX_SIDE, RenderConfig
+from stylegrid.config.stylize import Again, Spec, WorkerConfig
 from stylegrid.errors import Refused
 from stylegrid.models.files import ModelFile
 from stylegrid.plan import roots

@@ -9,7 +9,7 @@ from typing import Any
 
 from stylegrid.config.axes import NEUTRAL
 from stylegrid.config.checks import model_for
-from stylegrid.config.stylize import RenderConfig
+from stylegrid.config.render import RenderConfig
 from stylegrid.errors import Refused
 from stylegrid.io import readers
 from stylegrid.io.locations import located, refusing

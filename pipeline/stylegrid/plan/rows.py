@@ -6,7 +6,7 @@ import posixpath
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from stylegrid.config.stylize import RenderConfig
+from stylegrid.config.render import RenderConfig
 from stylegrid.plan.tasks import Input, InputSet, Job, Output, Task
 from stylegrid_manifests.log import Row
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from stylegrid.config.axes import Point
 from stylegrid.config.bands import Span
-from stylegrid.config.stylize import RenderConfig
+from stylegrid.config.render import RenderConfig
 from stylegrid_manifests.log import Row
 from stylegrid_manifests.schema import ShardRecord
 from stylegrid_manifests.storage import File

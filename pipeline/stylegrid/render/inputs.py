@@ -1,45 +1,17 @@
-"""Images as the renderer takes them. The workers and the Python API both load through here."""
+"""Images as the renderer takes them."""
 
-import math
-from collections.abc import Callable
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from PIL import Image, ImageChops, ImageStat
 from torch import Tensor
 
-from stylegrid.errors import BadInput
-from stylegrid.io.images import Picture, Resize
 from stylegrid.models import networks
 
-MAX_CONTENT_PIXELS = 120_000_000
 # A border may vary by this much, as JPEG makes it.
 BORDER_TOLERANCE = 6
 LEAST_BORDER, LEAST_FRAMED_SHARE = 2, 0.25
-
-
-class Loader(NamedTuple):
-    """An input that can be read at any size, given the most pixels that the result may have."""
-
-    uri: str
-    load: Callable[[Resize, int], Picture]
-
-
-def load_content(
-    content: Loader, mask: Loader | None, resize: Resize
-) -> tuple[Picture, Image.Image | None]:
-    """White in the mask applies the style. If its file has transparency, that is the mask."""
-    picture = content.load(resize, MAX_CONTENT_PIXELS)
-    if mask is None:
-        return picture, None
-    found = mask.load(resize, MAX_CONTENT_PIXELS)
-    ratios = (width / height for width, height in (found.uncropped, picture.uncropped))
-    if not math.isclose(*ratios, rel_tol=0.02 + 1 / min(found.uncropped)):
-        raise BadInput(mask.uri, "the mask has other proportions than its content")
-    region = found.image.getchannel("A") if found.image.mode == "RGBA" else found.image.convert("L")
-    return picture, region.resize(picture.image.size, Image.Resampling.BILINEAR)
 
 
 def as_tensors(

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from stylegrid.config.axes import Point
 from stylegrid.config.bands import Span
-from stylegrid.config.stylize import RenderConfig
+from stylegrid.config.render import RenderConfig
 from stylegrid.models import networks
 from stylegrid.models.files import Model
 from stylegrid.render.devices import Budget, Precision, Rendered, upload

@@ -10,9 +10,10 @@ from torch import Tensor
 
 from stylegrid.errors import BadInput, Undecodable
 from stylegrid.io.images import Resize
+from stylegrid.io.loading import Loader
 from stylegrid.models import networks
 from stylegrid.render import devices
-from stylegrid.render.inputs import Loader, as_tensors
+from stylegrid.render.inputs import as_tensors
 from stylegrid.render.renderer import Renderer
 from styleops.palette import colour_sample
 from styleops.patches import Patches

@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL import Image
 
 from stylegrid.config.checks import model_for
-from stylegrid.config.stylize import RenderConfig
+from stylegrid.config.render import RenderConfig
 from stylegrid.errors import Refused
 from stylegrid.io import generated
 from stylegrid.io.drawing import Cell, sheet

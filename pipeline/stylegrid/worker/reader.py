@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
-from stylegrid.config.stylize import RenderConfig
+from stylegrid.config.render import RenderConfig
 from stylegrid.errors import BadInput, Undecodable
 from stylegrid.io import images
+from stylegrid.io.loading import Loader, load_content
 from stylegrid.plan.inputs import read_unchanged
 from stylegrid.plan.tasks import Failure, Input, Task
-from stylegrid.render.inputs import Loader, load_content
 
 
 class LoadedContent(NamedTuple):
