@@ -92,6 +92,11 @@ class RenderConfig(Section):
         """A mirror keeps its shapes, so that its labels still fit."""
         return {} if self.layout == "mirror" else EDITIONS[self.edition or LATEST].axes
 
+    @property
+    def own_model(self) -> str | None:
+        """The user's own file, if `model` names one."""
+        return self.model
+
     def spans(self, channels: int) -> tuple[Span, ...]:
         """One per band, then one for each gap between them."""
         if self.method != "cwft":
