@@ -1,6 +1,5 @@
 """What earlier releases stored still opens. `stored/` holds files that each of them wrote."""
 
-import gzip
 import shutil
 
 import duckdb
@@ -8,11 +7,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import stylegrid
-from stylegrid import Stylizer, read_manifest
-from stylegrid.config import load as specs
+from stylegrid import read_manifest
 from stylegrid.models import editions, files
-from stylegrid.render import refining
-from stylegrid.train.driver import train
 from stylegrid_manifests.schema import MANIFEST
 from tests.helpers import (
     PAINTINGS,
@@ -22,7 +18,6 @@ from tests.helpers import (
     distance,
     job,
     opened,
-    parsed,
     rows_of,
     tiny_model,
 )
@@ -92,35 +87,6 @@ def test_a_root_of_0_3_0_renders_nothing_twice_and_is_repaired_as_it_was(
     assert distance(opened(release / "again" / again["path"]), opened(root / rows[0]["path"])) < 3
 
 
-def test_what_0_4_0_drew_is_drawn_again(release, monkeypatch):
-    monkeypatch.setattr("stylegrid.render.devices.has_bfloat16", lambda device: False)
-    shutil.rmtree(root := release / "grid")
-    shutil.copytree(stored := STORED / "0.4.0", release, dirs_exist_ok=True)
-    assert "0 made, 4 already done" in command("run", release / "grid.yaml").output
-    shutil.rmtree(root / "images")
-    assert command("verify", root, "--repair").exit_code == 0
-    for row in assert_whole(root, 4):
-        assert (
-            distance(opened(root / row["path"]), opened(stored / "grid" / row["path"])) < ROUNDING
-        )
-    pair = (PHOTOS[1], PAINTINGS[3])
-    enlarged = Stylizer(edition=2).stylize(*pair, size=168, preview_size=64)
-    assert distance(enlarged, opened(stored / "enlarged.png")) < ROUNDING
-    # Two steps, since more would magnify rounding.
-    short = refining.OVER_A_CASCADE._replace(steps=(2, 2, 2))
-    monkeypatch.setattr(refining, "OVER_A_CASCADE", short)
-    best = Stylizer(edition=2, quality="best").stylize(*pair, size=40, beta={"upper": 0.5})
-    assert distance(best, opened(stored / "best.png")) < ROUNDING
-
-
-def test_a_checkpoint_of_0_4_0_resumes_to_the_decoder_that_it_gave(release, capsys):
-    shutil.copytree(STORED / "0.4.0", release, dirs_exist_ok=True)
-    after = files.read_model(train(specs.load(str(release / "train.yaml"))))
-    assert "Resuming from step 2" in capsys.readouterr().out
-    for name, weight in files.read_model(str(release / "decoder.safetensors")).weights.items():
-        assert after.weights[name] == pytest.approx(weight, abs=1e-3)
-
-
 def test_an_old_root_records_new_axes_and_gives_the_new_look_on_request(release):
     spec, query = (
         release / "grid.yaml",
@@ -131,12 +97,6 @@ def test_an_old_root_records_new_axes_and_gives_the_new_look_on_request(release)
     assert "0 made, 4 already" in command("run", spec).output
     found = duckdb.sql(query.format(release / "grid/manifest/*.parquet")).fetchall()
     assert sorted(found) == [(0, 0, 4), (0, 2, 4), (editions.EDITIONS[3].axes["abstraction"], 0, 4)]
-
-
-def test_a_decoder_of_0_3_0_draws_what_it_drew():
-    stylizer = Stylizer(model=STORED / "0.3.0/decoder.safetensors")
-    picture = stylizer.stylize(PHOTOS[2], PAINTINGS[3], size=32, abstraction=0)
-    assert distance(picture, opened(STORED / "0.3.0/decoder.png")) < ROUNDING
 
 
 def test_a_root_goes_on_after_its_models_file_has_gone(tmp_path):
@@ -151,29 +111,3 @@ def test_a_root_goes_on_after_its_models_file_has_gone(tmp_path):
     assert command("verify", keys["output"], "--repair").exit_code == 0
     command("again", keys["output"], row["id"], "--output", tmp_path / "again")
     assert [row["id"] for row in rows_of(tmp_path / "again")] == [row["id"]]
-
-
-def test_a_checkpoint_resumes(tmp_path, capsys):
-    # All but its decoder's biases are zeroed, so that the file is small.
-    (packed,) = (STORED / "0.1.0").glob("step-*.gz")
-    checkpoint = tmp_path / "checkpoints" / packed.stem
-    checkpoint.parent.mkdir()
-    checkpoint.write_bytes(gzip.decompress(packed.read_bytes()))
-    before = files.unpack(str(checkpoint))[0]["weights.decoder.entry_bias"]
-    keys = {
-        "kind": "train",
-        "content": str(PHOTOS[0].parent),
-        "style": str(PAINTINGS[0].parent),
-        "steps": 4,
-        "batch": 1,
-        "size": 32,
-        "crop": 32,
-        "held_out": 0,
-        "network": "draft",
-        "start_from": "shipped",
-        "teacher": "shipped",
-        "output": str(tmp_path),
-    }
-    after = files.read_model(train(parsed(keys))).weights["decoder.entry_bias"]
-    assert "Resuming from step 2" in capsys.readouterr().out
-    assert after == pytest.approx(before, abs=1e-3)

@@ -9,8 +9,8 @@ from stylegrid.config.stylize import Again, Spec
 from stylegrid.errors import Refused
 from stylegrid.execute.driver import Progress, Result, execute
 from stylegrid.plan import roots
-from stylegrid.plan.plan import Plan, SpecPlan
-from stylegrid.plan.replay import plans_again
+from stylegrid.plan.missing.replay import plans_again
+from stylegrid.plan.pictures.plan import Plan, SpecPlan
 
 
 def plans_of(spec: Spec | Again) -> list[Plan]:

@@ -15,7 +15,7 @@ import stylegrid
 from stylegrid.errors import Refused
 from stylegrid.execute.driver import execute
 from stylegrid.io import readers
-from stylegrid.plan.plan import SpecPlan
+from stylegrid.plan.pictures.plan import SpecPlan
 from stylegrid.plan.roots import open_root
 from stylegrid_manifests import storage
 from tests.faulty import Faulty

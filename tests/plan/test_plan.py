@@ -16,11 +16,13 @@ from stylegrid.errors import Refused, Stopped
 from stylegrid.execute.chunks import ChunkSizer, chunks_of
 from stylegrid.execute.committer import Committer
 from stylegrid.execute.resources import fit_resources
-from stylegrid.plan.diff import diff_plan
-from stylegrid.plan.draws import draw_styles
-from stylegrid.plan.plan import SpecPlan
+from stylegrid.plan.inputs.files import Input, InputSet
+from stylegrid.plan.missing.diff import diff_plan
+from stylegrid.plan.pictures.draws import draw_styles
+from stylegrid.plan.pictures.job import Failure, Outcome
+from stylegrid.plan.pictures.plan import SpecPlan
+from stylegrid.plan.pictures.tasks import Output, Task
 from stylegrid.plan.roots import open_root
-from stylegrid.plan.tasks import Failure, Input, InputSet, Outcome, Output, Task
 from stylegrid_manifests import storage
 from tests.helpers import job, parsed
 

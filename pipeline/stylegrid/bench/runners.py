@@ -14,7 +14,8 @@ from stylegrid.config.stylize import WorkerConfig
 from stylegrid.execute.actor import Actor
 from stylegrid.execute.chunks import chunks_of
 from stylegrid.models.files import Model
-from stylegrid.plan.tasks import Job, Outcome, ShardTask, Task
+from stylegrid.plan.pictures.job import Job, Outcome
+from stylegrid.plan.pictures.tasks import ShardTask, Task
 
 LOCAL_CHUNK_COST = 512
 

@@ -14,9 +14,10 @@ from stylegrid.execute.actor import Actor
 from stylegrid.execute.chunks import USUAL_CHUNK_COST, chunks_of
 from stylegrid.execute.driver import execute
 from stylegrid.models.files import Model
-from stylegrid.plan.plan import SpecPlan
-from stylegrid.plan.rows import row_of
-from stylegrid.plan.tasks import Job, Outcome, Task
+from stylegrid.plan.pictures.job import Job, Outcome
+from stylegrid.plan.pictures.plan import SpecPlan
+from stylegrid.plan.pictures.rows import row_of
+from stylegrid.plan.pictures.tasks import Task
 
 STYLES = 80_000
 FILES_PER_FOLDER = 1000

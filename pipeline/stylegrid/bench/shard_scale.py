@@ -13,9 +13,11 @@ from stylegrid.execute.actor import Actor
 from stylegrid.io.samples import Batch, Member
 from stylegrid.io.tars import TarWriter
 from stylegrid.models.files import Model
+from stylegrid.plan.inputs.files import Input
+from stylegrid.plan.pictures.job import Job, Outcome, ShardOutcome
+from stylegrid.plan.pictures.rows import row_of
+from stylegrid.plan.pictures.tasks import ShardTask, Task
 from stylegrid.plan.roots import open_root
-from stylegrid.plan.rows import row_of
-from stylegrid.plan.tasks import Input, Job, Outcome, ShardOutcome, ShardTask, Task
 from stylegrid_manifests.schema import ShardRecord
 
 SHARD_SIZE = 10_000

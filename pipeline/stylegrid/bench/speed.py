@@ -24,8 +24,8 @@ from stylegrid.config.stylize import Spec
 from stylegrid.execute.committer import Committer
 from stylegrid.execute.driver import whole_model
 from stylegrid.models import editions, files
-from stylegrid.plan.plan import SpecPlan
-from stylegrid.plan.tasks import Job
+from stylegrid.plan.pictures.job import Job
+from stylegrid.plan.pictures.plan import SpecPlan
 from stylegrid.render import devices
 from stylegrid.report.pictures import texture
 

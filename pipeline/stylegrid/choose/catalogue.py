@@ -17,10 +17,10 @@ from stylegrid.errors import BadInput
 from stylegrid.io import encoding, images, readers
 from stylegrid.io.images import Picture, Resize
 from stylegrid.io.threads import in_threads
-from stylegrid.plan.inputs import Inputs, read_unchanged
+from stylegrid.plan.inputs.digests import Inputs
+from stylegrid.plan.inputs.files import Input, InputSet, read_unchanged
+from stylegrid.plan.pictures.rows import config_of, inputs_of
 from stylegrid.plan.roots import COLUMN_NAMES, input_finder
-from stylegrid.plan.rows import config_of, inputs_of
-from stylegrid.plan.tasks import Input, InputSet
 from stylegrid_manifests.root import Root
 from stylegrid_manifests.schema import shards_in
 

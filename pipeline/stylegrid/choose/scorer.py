@@ -11,8 +11,7 @@ from torch import Tensor
 from stylegrid.errors import BadInput
 from stylegrid.io import images, readers
 from stylegrid.models import networks
-from stylegrid.plan.inputs import read_unchanged
-from stylegrid.plan.tasks import Input
+from stylegrid.plan.inputs.files import Input, read_unchanged
 from stylegrid.render.painter import narrow_vgg
 from stylegrid_manifests.log import Row
 from styleops import losses

@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 from stylegrid import cluster
 from stylegrid.execute.driver import Progress
 from stylegrid.io.images import Resize
-from stylegrid.plan.inputs import INPUT_COLUMNS
+from stylegrid.plan.inputs.digests import INPUT_COLUMNS
+from stylegrid.plan.pictures.rows import config_of, inputs_of
 from stylegrid.plan.roots import input_finder
-from stylegrid.plan.rows import config_of, inputs_of
 from stylegrid_manifests.log import Row
 from stylegrid_manifests.root import Root
 

@@ -12,7 +12,7 @@ from stylegrid.choose.axes import axes_of, is_neutral, natural
 from stylegrid.choose.catalogue import Catalogue, Entry
 from stylegrid.io import encoding, generated
 from stylegrid.io.drawing import Cell, sheet
-from stylegrid.plan.ids import pair_stem
+from stylegrid.plan.pictures.ids import pair_stem
 
 MAX_CELLS = 400
 LOOSE_COLUMNS = 6

@@ -13,7 +13,7 @@ from stylegrid.config.load import AnySpec
 from stylegrid.config.train import Recipe
 from stylegrid.execute import records
 from stylegrid.execute.driver import Result, checked_diff
-from stylegrid.plan.shard_diff import ShardDiff
+from stylegrid.plan.missing.shard_diff import ShardDiff
 from stylegrid.report import estimate
 from stylegrid_manifests.root import Root
 from stylegrid_manifests.schema import shards_in

@@ -10,7 +10,9 @@ from stylegrid import cluster
 from stylegrid.config.axes import Point
 from stylegrid.errors import BadInput
 from stylegrid.models.files import Model
-from stylegrid.plan.tasks import Input, Job, Outcome, ShardTask, Task
+from stylegrid.plan.inputs.files import Input
+from stylegrid.plan.pictures.job import Job, Outcome
+from stylegrid.plan.pictures.tasks import ShardTask, Task
 from stylegrid_manifests.storage import Store
 
 if TYPE_CHECKING:

@@ -5,7 +5,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from stylegrid.plan.tasks import Failure, Input, ShardTask, Task
+from stylegrid.plan.inputs.files import Input
+from stylegrid.plan.pictures.job import Failure
+from stylegrid.plan.pictures.tasks import ShardTask, Task
 
 # Encoding a content takes about as long as decoding this many pictures.
 ENCODE_COST = 5

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pyarrow as pa
 
 from stylegrid.errors import Stopped
-from stylegrid.plan.tasks import Failure, Outcome, ShardOutcome
+from stylegrid.plan.pictures.job import Failure, Outcome, ShardOutcome
 from stylegrid_manifests.log import Row
 from stylegrid_manifests.root import Root
 from stylegrid_manifests.schema import ShardRecord

@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from stylegrid.errors import BadInput
 from stylegrid.io.threads import in_threads
-from stylegrid.plan.inputs import md5, read_unchanged
-from stylegrid.plan.tasks import Input
+from stylegrid.plan.inputs.files import Input, md5, read_unchanged
 from stylegrid_manifests.log import Row
 from stylegrid_manifests.root import Root
 

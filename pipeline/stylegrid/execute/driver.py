@@ -19,11 +19,11 @@ from stylegrid.io.locations import refusing
 from stylegrid.io.threads import in_threads
 from stylegrid.models import files
 from stylegrid.plan import roots
-from stylegrid.plan.diff import PlanDiff, diff_plan
-from stylegrid.plan.failures import obsolete, obsolete_of_shards
-from stylegrid.plan.plan import Plan, SpecPlan
-from stylegrid.plan.shard_diff import ShardDiff, diff_shards
-from stylegrid.plan.tasks import Job, Outcome
+from stylegrid.plan.missing.diff import PlanDiff, diff_plan
+from stylegrid.plan.missing.failures import obsolete, obsolete_of_shards
+from stylegrid.plan.missing.shard_diff import ShardDiff, diff_shards
+from stylegrid.plan.pictures.job import Job, Outcome
+from stylegrid.plan.pictures.plan import Plan, SpecPlan
 from stylegrid_manifests.log import Row
 from stylegrid_manifests.root import Root
 

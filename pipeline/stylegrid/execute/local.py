@@ -7,7 +7,8 @@ from stylegrid.config.stylize import WorkerConfig
 from stylegrid.execute.actor import timed
 from stylegrid.execute.chunks import LAST_CHUNK_COST, chunks_of
 from stylegrid.models.files import Model
-from stylegrid.plan.tasks import Job, Outcome, ShardTask, Task
+from stylegrid.plan.pictures.job import Job, Outcome
+from stylegrid.plan.pictures.tasks import ShardTask, Task
 
 
 class LocalPool:

@@ -24,7 +24,8 @@ from stylegrid.execute.chunks import (
 )
 from stylegrid.execute.resources import Resources, fit_resources
 from stylegrid.models.files import Model
-from stylegrid.plan.tasks import Job, Outcome, ShardOutcome, ShardTask, Task
+from stylegrid.plan.pictures.job import Job, Outcome, ShardOutcome
+from stylegrid.plan.pictures.tasks import ShardTask, Task
 
 CHUNKS_IN_FLIGHT = 2
 MAX_FAILED_STARTS = 5

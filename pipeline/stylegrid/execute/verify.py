@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from stylegrid.execute.copies import copy_files
 from stylegrid.execute.driver import Progress, execute
 from stylegrid.io.threads import in_threads
-from stylegrid.plan.diff import outdated, paths_by_id
-from stylegrid.plan.inputs import INPUT_COLUMNS, Inputs, flattened, md5
-from stylegrid.plan.replay import plans_to_restore, shards_to_restore
-from stylegrid.plan.tasks import Input
+from stylegrid.plan.inputs.digests import INPUT_COLUMNS, Inputs, flattened
+from stylegrid.plan.inputs.files import Input, md5
+from stylegrid.plan.missing.diff import outdated, paths_by_id
+from stylegrid.plan.missing.replay import plans_to_restore, shards_to_restore
 from stylegrid_manifests import storage
 from stylegrid_manifests.root import Root, unique_name
 from stylegrid_manifests.schema import ShardRecord, shards_in

@@ -14,12 +14,12 @@ from stylegrid.errors import BadInput
 from stylegrid.execute.driver import whole_model
 from stylegrid.io import formats, images
 from stylegrid.io.images import Resize
-from stylegrid.plan.diff import PlanDiff
-from stylegrid.plan.inputs import pixels_of
-from stylegrid.plan.plan import Plan, SpecPlan
-from stylegrid.plan.shard_batches import batches_of
-from stylegrid.plan.shard_diff import ShardDiff
-from stylegrid.plan.tasks import Input, Task
+from stylegrid.plan.inputs.files import Input, pixels_of
+from stylegrid.plan.inputs.shard_batches import batches_of
+from stylegrid.plan.missing.diff import PlanDiff
+from stylegrid.plan.missing.shard_diff import ShardDiff
+from stylegrid.plan.pictures.plan import Plan, SpecPlan
+from stylegrid.plan.pictures.tasks import Task
 from stylegrid_manifests import storage
 from stylegrid_manifests.storage.store import BLOCK_BYTES
 

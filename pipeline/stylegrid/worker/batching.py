@@ -9,7 +9,8 @@ from PIL import Image
 
 from stylegrid.errors import BadInput
 from stylegrid.models import networks
-from stylegrid.plan.tasks import STYLES_PER_BLOCK, Failure, Outcome, Output, Task
+from stylegrid.plan.pictures.job import Failure, Outcome
+from stylegrid.plan.pictures.tasks import STYLES_PER_BLOCK, Output, Task
 from stylegrid.render import devices
 from stylegrid.render.compositing import Compositor, as_images
 from stylegrid.render.content import is_single_pass, render_each

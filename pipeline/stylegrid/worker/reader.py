@@ -10,8 +10,9 @@ from stylegrid.config.render import RenderConfig
 from stylegrid.errors import BadInput, Undecodable
 from stylegrid.io import images
 from stylegrid.io.loading import Loader, load_content
-from stylegrid.plan.inputs import read_unchanged
-from stylegrid.plan.tasks import Failure, Input, Task
+from stylegrid.plan.inputs.files import Input, read_unchanged
+from stylegrid.plan.pictures.job import Failure
+from stylegrid.plan.pictures.tasks import Task
 
 
 class LoadedContent(NamedTuple):
@@ -31,7 +32,7 @@ def loader_of(file: Input, data: bytes | None = None) -> Loader:
 
 def load(config: RenderConfig, tasks: list[Task], held: Mapping[Input, bytes]) -> LoadedContent:
     """`held` are the contents that have been read already."""
-    content, _, mask, _ = tasks[0].inputs
+    content, mask = tasks[0].inputs.content, tasks[0].inputs.mask
     resize = images.Resize(config.size, config.crop)
     picture, region = load_content(
         loader_of(content, held.get(content)), mask and loader_of(mask), resize
@@ -40,6 +41,12 @@ def load(config: RenderConfig, tasks: list[Task], held: Mapping[Input, bytes]) -
         dpi = picture.dpi[::-1] if picture.dpi and picture.orientation > 4 else picture.dpi
         picture = replace(picture, orientation=1, dpi=dpi)
     return LoadedContent(tasks, picture, region)
+
+
+def load_start(task: Task) -> Image.Image | None:
+    """The stored picture that the task starts from: upright, and at its own size."""
+    start = task.inputs.start
+    return start and loader_of(start).load(images.Resize(), images.MAX_PIXELS).image
 
 
 def failures_from(tasks: Sequence[Task], error: BadInput) -> list[Failure]:

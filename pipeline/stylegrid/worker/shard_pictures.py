@@ -7,7 +7,9 @@ from typing import IO, NamedTuple
 
 from stylegrid.errors import BadInput
 from stylegrid.io import shards
-from stylegrid.plan.tasks import Failure, Input, Outcome, ShardTask, Task
+from stylegrid.plan.inputs.files import Input
+from stylegrid.plan.pictures.job import Failure, Outcome
+from stylegrid.plan.pictures.tasks import ShardTask, Task
 from stylegrid.worker.worker import Worker
 from stylegrid.worker.writer import MemoryWriter, id_in
 from stylegrid_manifests.root import Root

@@ -13,10 +13,11 @@ from stylegrid.errors import BadInput
 from stylegrid.io import images, shards
 from stylegrid.io.formats import OUTPUT_SUFFIXES
 from stylegrid.io.samples import Member, ShardWriter
+from stylegrid.plan.inputs.shard_batches import ShardBatch, batches_of
+from stylegrid.plan.pictures.job import Failure, Outcome, ShardOutcome
+from stylegrid.plan.pictures.rows import row_of
+from stylegrid.plan.pictures.tasks import ShardTask
 from stylegrid.plan.roots import open_root
-from stylegrid.plan.rows import row_of
-from stylegrid.plan.shard_batches import ShardBatch, batches_of
-from stylegrid.plan.tasks import Failure, Outcome, ShardOutcome, ShardTask
 from stylegrid.render import devices
 from stylegrid.worker.shard_pictures import EarlierPictures, ShardPictures
 from stylegrid.worker.worker import Worker

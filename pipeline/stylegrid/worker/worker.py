@@ -14,7 +14,9 @@ from dataclasses import replace
 
 from stylegrid.errors import BadInput
 from stylegrid.models.files import Model
-from stylegrid.plan.tasks import Failure, Input, Job, Outcome, Output, Task
+from stylegrid.plan.inputs.files import Input
+from stylegrid.plan.pictures.job import Failure, Job, Outcome
+from stylegrid.plan.pictures.tasks import Output, Task
 from stylegrid.render import devices
 from stylegrid.render.renderer import Renderer
 from stylegrid.worker.batching import BatchRunner

@@ -11,8 +11,10 @@ from typing import Protocol
 
 from stylegrid.errors import BadInput
 from stylegrid.io import encoding, images
-from stylegrid.plan.rows import row_of
-from stylegrid.plan.tasks import Input, Job, Output, Task
+from stylegrid.plan.inputs.files import Input
+from stylegrid.plan.pictures.job import Job
+from stylegrid.plan.pictures.rows import row_of
+from stylegrid.plan.pictures.tasks import Output, Task
 from stylegrid_manifests.log import Row
 from stylegrid_manifests.root import Root
 

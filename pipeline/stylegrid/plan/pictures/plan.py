@@ -21,12 +21,16 @@ from stylegrid.io import sources
 from stylegrid.io.formats import suffix
 from stylegrid.io.images import Resize
 from stylegrid.models.files import ModelFile
-from stylegrid.plan import annotations, roots, shard_sources
-from stylegrid.plan.ids import Naming
-from stylegrid.plan.inputs import Inputs, pixels_of
-from stylegrid.plan.pairing import Pairing
-from stylegrid.plan.pairs import listed_pairs, written_pairs
-from stylegrid.plan.tasks import STYLES_PER_BLOCK, Input, InputSet, Job, ShardSource, Task
+from stylegrid.plan import roots
+from stylegrid.plan.inputs import annotations, shard_sources
+from stylegrid.plan.inputs.digests import Inputs
+from stylegrid.plan.inputs.files import Input, InputSet, pixels_of
+from stylegrid.plan.inputs.shard_sources import ShardSource
+from stylegrid.plan.pictures.ids import Naming
+from stylegrid.plan.pictures.job import Job
+from stylegrid.plan.pictures.pairing import Pairing
+from stylegrid.plan.pictures.pairs import listed_pairs, written_pairs
+from stylegrid.plan.pictures.tasks import STYLES_PER_BLOCK, Task
 from stylegrid_manifests.root import Root, unique_name
 from stylegrid_manifests.storage import File
 

@@ -9,6 +9,7 @@ import tarfile
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from stylegrid.config.stylize import Spec
 from stylegrid.errors import BadInput, Refused
@@ -16,8 +17,8 @@ from stylegrid.io import parquet, shards, sources
 from stylegrid.io.formats import OUTPUT_SUFFIXES, suffix
 from stylegrid.io.locations import refusing
 from stylegrid.io.samples import Batch, Member
-from stylegrid.plan import annotations
-from stylegrid.plan.tasks import Input, Packed, ShardSource
+from stylegrid.plan.inputs import annotations
+from stylegrid.plan.inputs.files import Input
 from stylegrid_manifests.storage import File
 
 MAX_PICTURES, MAX_SHARDS = 100_000_000, 1_000_000
@@ -29,6 +30,24 @@ IN_PIXELS = re.compile(
     r"(?<![a-z])(width|height|b?box(es)?|keypoints|landmarks|segmentation|polygons?|objects)(?![a-z])",
     re.IGNORECASE,
 )
+
+
+class Packed(NamedTuple):
+    """An image file that becomes a sample of a shard, with the files that belong to it."""
+
+    key: str
+    content: Input
+    sidecars: tuple[Input, ...]
+    label: int | None
+
+
+class ShardSource(NamedTuple):
+    """An input shard, or some files that are to become one."""
+
+    file: File  # of the folder, if files are packed
+    name: str
+    pictures: int  # an estimate, unless files are packed
+    packed: tuple[Packed, ...] = ()
 
 
 def painted(spec: Spec, shard: str) -> Callable[[Member], bool]:

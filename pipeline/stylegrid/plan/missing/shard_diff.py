@@ -5,9 +5,10 @@ import itertools
 from dataclasses import dataclass, field
 
 from stylegrid.errors import Refused
-from stylegrid.plan.diff import PlanDiff, stale_copies
-from stylegrid.plan.plan import SpecPlan
-from stylegrid.plan.tasks import ShardSource, ShardTask, Tree
+from stylegrid.plan.inputs.shard_sources import ShardSource
+from stylegrid.plan.missing.diff import PlanDiff, stale_copies
+from stylegrid.plan.pictures.plan import SpecPlan
+from stylegrid.plan.pictures.tasks import ShardTask, Tree
 from stylegrid_manifests.schema import ShardRecord
 
 

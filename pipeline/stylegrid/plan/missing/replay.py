@@ -15,11 +15,11 @@ from stylegrid.config.stylize import Again, Spec, WorkerConfig
 from stylegrid.errors import Refused
 from stylegrid.models.files import ModelFile
 from stylegrid.plan import roots
-from stylegrid.plan.inputs import pixels_of
-from stylegrid.plan.plan import Plan, SpecPlan
-from stylegrid.plan.rows import config_of, inputs_of
-from stylegrid.plan.shard_diff import ShardDiff, diff_shards
-from stylegrid.plan.tasks import Input, Output, Task
+from stylegrid.plan.inputs.files import Input, pixels_of
+from stylegrid.plan.missing.shard_diff import ShardDiff, diff_shards
+from stylegrid.plan.pictures.plan import Plan, SpecPlan
+from stylegrid.plan.pictures.rows import config_of, inputs_of
+from stylegrid.plan.pictures.tasks import Output, Task
 from stylegrid_manifests.log import Row
 from stylegrid_manifests.root import Root
 from stylegrid_manifests.schema import ShardRecord

@@ -7,14 +7,16 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from stylegrid.config.render import RenderConfig
-from stylegrid.plan.tasks import Input, InputSet, Job, Output, Task
+from stylegrid.plan.inputs.files import Input, InputSet
+from stylegrid.plan.pictures.job import Job
+from stylegrid.plan.pictures.tasks import Output, Task
 from stylegrid_manifests.log import Row
 
 LOCATION_COLUMNS = ("content", "styles", "mask", "outside")
 
 
 def locations_of(inputs: InputSet) -> Row:
-    content, styles, mask, outside = inputs
+    content, styles, mask, outside, _ = inputs
     uris = (content.uri, [s.uri for s in styles], mask and mask.uri, outside and outside.uri)
     return dict(zip(LOCATION_COLUMNS, uris, strict=True))
 
@@ -22,7 +24,7 @@ def locations_of(inputs: InputSet) -> Row:
 def row_of(
     job: Job, task: Task, output: Output, data: bytes, size: tuple[int, int], arithmetic: str
 ) -> Row:
-    content, styles, mask, outside = task.inputs
+    content, styles, mask, outside, _ = task.inputs
     return {
         **(task.extra or {}),
         **locations_of(task.inputs),

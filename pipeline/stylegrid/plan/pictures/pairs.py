@@ -14,9 +14,10 @@ from stylegrid.config.axes import AXES
 from stylegrid.config.grid import Sweep, require_within_limit
 from stylegrid.config.stylize import Pair, Spec
 from stylegrid.errors import Refused
-from stylegrid.plan.inputs import Inputs
-from stylegrid.plan.pair_files import read_pairs
-from stylegrid.plan.tasks import STYLES_PER_BLOCK, Input, InputSet
+from stylegrid.plan.inputs.digests import Inputs
+from stylegrid.plan.inputs.files import Input, InputSet
+from stylegrid.plan.inputs.pair_files import read_pairs
+from stylegrid.plan.pictures.tasks import STYLES_PER_BLOCK
 
 Explicit = tuple[InputSet, Sweep, dict[str, Any] | None]
 Numbers = tuple[tuple[str, float], ...]

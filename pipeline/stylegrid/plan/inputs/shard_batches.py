@@ -10,9 +10,8 @@ from stylegrid.errors import BadInput
 from stylegrid.io import shards
 from stylegrid.io.formats import suffix
 from stylegrid.io.samples import BATCH_SAMPLES, Batch, Member, Sample
-from stylegrid.plan.inputs import md5, read_unchanged
-from stylegrid.plan.shard_sources import painted
-from stylegrid.plan.tasks import Input, Packed, ShardSource
+from stylegrid.plan.inputs.files import Input, md5, read_unchanged
+from stylegrid.plan.inputs.shard_sources import Packed, ShardSource, painted
 
 
 class ShardBatch(NamedTuple):

@@ -1,6 +1,5 @@
 """Input files with their digests."""
 
-import hashlib
 import heapq
 import os
 import re
@@ -11,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stylegrid.errors import BadInput, Refused
-from stylegrid.io import images, readers, sources
+from stylegrid.io import readers, sources
 from stylegrid.io.locations import refusing
 from stylegrid.io.threads import in_threads
-from stylegrid.plan.tasks import Input
+from stylegrid.plan.inputs.files import Input, md5
 from stylegrid_manifests import storage
 from stylegrid_manifests.root import Root
 from stylegrid_manifests.storage import File
@@ -152,33 +151,6 @@ def _has_plain_etag(file: File) -> bool:
     return is_object and bool(re.fullmatch(r"[0-9a-f]{32}", file.stamp))
 
 
-def read_unchanged(file: Input) -> bytes:
-    """The bytes that the plan's ids were made from."""
-    try:
-        data = readers.read(file.uri)
-    except FileNotFoundError:
-        raise BadInput(file.uri, "the file is not there") from None
-    except storage.Unavailable:
-        raise
-    except OSError as error:
-        reason = f"the file cannot be read: {error.strerror or 'access denied'}"
-        raise BadInput(file.uri, reason) from None
-    if md5(data) != file.digest:
-        # The ETag of an encrypted or multipart object is no MD5.
-        now = readers.find(file.uri)
-        if now is None or now.stamp != file.digest:
-            raise BadInput(file.uri, "the file changed during the run")
-    return data
-
-
-def pixels_of(file: Input | File) -> tuple[int, int]:
-    """Its width and height, or zeros if it cannot be read."""
-    try:
-        return images.size_of(readers.read(file.uri))
-    except (BadInput, OSError):
-        return 0, 0
-
-
 def release_arrow_memory() -> None:
     """Arrow keeps what it has freed, where the million Python objects made next cannot use it."""
     pa.default_memory_pool().release_unused()
@@ -186,10 +158,6 @@ def release_arrow_memory() -> None:
 
 def _keys(uris: pa.Array, stamps: pa.Array) -> pa.Array:
     return pc.binary_join_element_wise(uris, stamps, "\0")
-
-
-def md5(data: bytes) -> str:
-    return hashlib.md5(data, usedforsecurity=False).hexdigest()
 
 
 def _md5(uri: str) -> str:

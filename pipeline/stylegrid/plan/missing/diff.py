@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stylegrid.errors import Refused
-from stylegrid.plan.inputs import INPUT_COLUMNS, release_arrow_memory
-from stylegrid.plan.plan import Plan
-from stylegrid.plan.rows import LOCATION_COLUMNS, locations_of
-from stylegrid.plan.tasks import Input, Task
+from stylegrid.plan.inputs.digests import INPUT_COLUMNS, release_arrow_memory
+from stylegrid.plan.inputs.files import Input
+from stylegrid.plan.pictures.plan import Plan
+from stylegrid.plan.pictures.rows import LOCATION_COLUMNS, locations_of
+from stylegrid.plan.pictures.tasks import Task
 from stylegrid_manifests.log import Row
 from stylegrid_manifests.root import Root
 

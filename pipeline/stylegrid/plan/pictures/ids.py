@@ -10,7 +10,8 @@ from stylegrid.config.bands import Span
 from stylegrid.config.render import RenderConfig
 from stylegrid.io.formats import OUTPUT_SUFFIXES
 from stylegrid.models.files import ModelFile
-from stylegrid.plan.tasks import InputSet, Output
+from stylegrid.plan.inputs.files import InputSet
+from stylegrid.plan.pictures.tasks import Output
 
 # Raise this when the same inputs, weights and settings come to give another picture.
 ALGORITHM_VERSION = 1

@@ -12,7 +12,7 @@ from stylegrid.errors import Refused
 from stylegrid.io import decoding, readers
 from stylegrid.io.formats import FORMAT_OF_SUFFIX, LOSSY, suffix
 from stylegrid.io.threads import in_threads
-from stylegrid.plan.tasks import Input
+from stylegrid.plan.inputs.files import Input
 
 HINT = re.compile(r"mask|label|(?<![a-z])(seg|gt|ann)|trimap|instance|panoptic|semantic", re.I)
 # All candidates are opened up to this many. Beyond it, some of each kind of name are.

@@ -5,8 +5,8 @@ from collections.abc import Collection
 import pyarrow as pa
 
 from stylegrid.io import shards
-from stylegrid.plan.plan import Plan
-from stylegrid.plan.shard_diff import ShardDiff
+from stylegrid.plan.missing.shard_diff import ShardDiff
+from stylegrid.plan.pictures.plan import Plan
 from stylegrid_manifests import storage
 from stylegrid_manifests.log import Row
 

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from stylegrid.config.grid import Sweep
 from stylegrid.config.stylize import Spec
-from stylegrid.plan import draws
-from stylegrid.plan.ids import Naming
-from stylegrid.plan.tasks import Input, InputSet, Task, Tree
+from stylegrid.plan.inputs.files import Input, InputSet
+from stylegrid.plan.pictures import draws
+from stylegrid.plan.pictures.ids import Naming
+from stylegrid.plan.pictures.tasks import Task, Tree
 
 
 class Pairing(NamedTuple):

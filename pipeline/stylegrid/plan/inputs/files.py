@@ -1,0 +1,64 @@
+"""An input file, and reading the very bytes that were planned."""
+
+import hashlib
+from typing import NamedTuple
+
+from stylegrid.errors import BadInput
+from stylegrid.io import images, readers
+from stylegrid_manifests import storage
+from stylegrid_manifests.storage import File
+
+
+class Input(NamedTuple):
+    uri: str
+    name: str  # relative to the folder that the spec names
+    digest: str  # MD5, or the ETag on S3; empty if the file could not be read
+
+
+class InputSet(NamedTuple):
+    """The inputs of one picture."""
+
+    content: Input
+    styles: tuple[Input, ...]
+    mask: Input | None = None
+    outside: Input | None = None
+    start: Input | None = None  # a stored picture, which is enlarged and refined
+
+    @property
+    def all_styles(self) -> tuple[Input, ...]:
+        return (*self.styles, self.outside) if self.outside else self.styles
+
+    @property
+    def files(self) -> tuple[Input, ...]:
+        return (self.content, *self.all_styles, *filter(None, (self.mask, self.start)))
+
+
+def read_unchanged(file: Input) -> bytes:
+    """The bytes that the plan's ids were made from."""
+    try:
+        data = readers.read(file.uri)
+    except FileNotFoundError:
+        raise BadInput(file.uri, "the file is not there") from None
+    except storage.Unavailable:
+        raise
+    except OSError as error:
+        reason = f"the file cannot be read: {error.strerror or 'access denied'}"
+        raise BadInput(file.uri, reason) from None
+    if md5(data) != file.digest:
+        # The ETag of an encrypted or multipart object is no MD5.
+        now = readers.find(file.uri)
+        if now is None or now.stamp != file.digest:
+            raise BadInput(file.uri, "the file changed during the run")
+    return data
+
+
+def pixels_of(file: Input | File) -> tuple[int, int]:
+    """Its width and height, or zeros if it cannot be read."""
+    try:
+        return images.size_of(readers.read(file.uri))
+    except (BadInput, OSError):
+        return 0, 0
+
+
+def md5(data: bytes) -> str:
+    return hashlib.md5(data, usedforsecurity=False).hexdigest()

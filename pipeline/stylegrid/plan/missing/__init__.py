@@ -1,0 +1,1 @@
+"""What a root lacks, and what it holds that is out of date."""

@@ -1,0 +1,1 @@
+"""Which pictures the inputs make."""
