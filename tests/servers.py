@@ -141,7 +141,7 @@ class Relay:
                 data = source.recv(2**16)
                 if not data or (self.drop_uploads and b" 100 " in data[:16]):
                     return
-                if source is client and re.match(rb"(GET|PUT|HEAD|DELETE) /", data):
+                if source is client and re.match(rb"(GET|PUT|POST|HEAD|DELETE) /", data):
                     if not self._passes(data, client):
                         return
                     if self.lose_reply_to and re.match(self.lose_reply_to, data):

@@ -1,16 +1,21 @@
 import errno
 import io
 import os
+import re
 import sys
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
+import fsspec
 import pytest
+from fsspec.implementations.memory import MemoryFileSystem
 
 from stylegrid_manifests import storage
 from stylegrid_manifests.root import Root
+from stylegrid_manifests.storage.s3 import S3Store
 from tests.helpers import shell
 from tests.servers import free_port
 
@@ -42,12 +47,98 @@ def test_a_store_of_fsspec_creates_once_and_loses_no_update():
     assert [(file.uri, file.size) for file in storage.walk(folder)] == [(f"{folder}/a", 3)]
 
 
-def test_puts_after_the_first_go_past_the_client(bucket, monkeypatch):
-    storage.replace(f"{bucket}/first", b"1")
+def test_a_409_on_completing_an_upload_starts_it_again(bucket, relay, monkeypatch):
+    monkeypatch.setattr("stylegrid_manifests.storage.s3.PART_BYTES", 5 * 2**20)
+    data, request = os.urandom(6 * 2**20), f"POST /{bucket.removeprefix('s3://')}/a?".encode()
+    relay.answer = (request + b"uploadId", 409, "ConditionalRequestConflict", 1)
+    assert storage.upload(f"{bucket}/a", io.BytesIO(data), bucket)
+    assert sum(line.startswith(request + b"uploads") for line in relay.requests) == 2
+    assert sum(line.startswith(b"DELETE") for line in relay.requests) == 1
+    assert storage.read(f"{bucket}/a") == data
+
+
+def test_every_put_sends_what_the_client_is_configured_to_send(bucket, monkeypatch):
+    extra = {"s3_additional_kwargs": {"Metadata": {"team": "print"}}}
+    monkeypatch.setitem(fsspec.config.conf, "s3", extra)
+    store = S3Store("tests")
+    for name in "ab":
+        store.replace(f"{bucket}/{name}", b"a")
+        assert store.filesystem.metadata(f"{bucket}/{name}") == {"team": "print"}
+
+
+def test_forked_loader_workers_read_from_a_store_that_their_parent_used(bucket):
+    from torch.utils.data import DataLoader
+
+    uris = [f"{bucket}/{name}" for name in "abcd"]
+    for uri in uris:
+        storage.replace(uri, uri.encode())
+    options = {"num_workers": 2, "multiprocessing_context": "fork", "timeout": 120}
+    loader = DataLoader(uris, batch_size=None, collate_fn=storage.read, **options)
+    assert list(loader) == [uri.encode() for uri in uris]
+    assert storage.read(uris[0]) == uris[0].encode()
+
+
+def test_credentials_that_were_missing_are_used_once_they_are_there(bucket, monkeypatch):
+    storage.replace(f"{bucket}/a", b"private")
     with monkeypatch.context() as patch:
-        patch.setattr(storage.store_of(bucket), "_call", None)
-        assert storage.create(f"{bucket}/é #2+100%?.png", b"2", bucket)
-    assert storage.read(f"{bucket}/é #2+100%?.png") == b"2"
+        patch.delenv("AWS_ACCESS_KEY_ID")
+        store = S3Store("tests")
+        with pytest.raises(PermissionError, match="credentials"):
+            store.read(f"{bucket}/a")
+    assert store.read(f"{bucket}/a") == b"private"
+    assert store.create(f"{bucket}/b", b"b", bucket)
+
+
+class CloudFileSystem(MemoryFileSystem):
+    """Reads a URI as adlfs does, and loses a race for a large file as gcsfs does."""
+
+    protocol, cachable = "cloud", False
+
+    def __init__(self, account_name="default", **options):
+        super().__init__(**options)
+        account = os.environ.get("CONNECTION_STRING", account_name)
+        self.service_client = SimpleNamespace(account_name=account)
+
+    @staticmethod
+    def _get_kwargs_from_urls(uri):
+        return {"account_name": uri.partition("@")[2]} if "@" in uri else {}
+
+    @classmethod
+    def _strip_protocol(cls, uri):
+        return super()._strip_protocol(re.sub(r"^cloud://|@\w+", "", uri))
+
+    def put_file(self, local, path, **options):
+        if self.exists(path):
+            raise AttributeError("cancelling the upload failed")
+        super().put_file(local, path, **options)
+
+
+@pytest.fixture
+def container():
+    fsspec.register_implementation("cloud", CloudFileSystem, clobber=True)
+    return f"cloud://{uuid.uuid4().hex}"
+
+
+def test_the_account_in_a_uri_is_the_one_that_is_used(container, monkeypatch):
+    assert storage.store_of(f"{container}@acme/a").filesystem.service_client.account_name == "acme"
+    monkeypatch.setenv("CONNECTION_STRING", "acme")
+    with pytest.raises(PermissionError, match="another account than other"):
+        storage.replace(f"{container}@other/a", b"a")
+
+
+def test_a_lost_race_is_known_by_the_file_whatever_the_client_raises(container):
+    assert storage.upload(f"{container}/a", io.BytesIO(b"first"), container)
+    assert not storage.upload(f"{container}/a", io.BytesIO(b"second"), container)
+
+
+def test_arrow_finds_a_file_by_its_filesystem_path(place, container):
+    from pyarrow.fs import FSSpecHandler, PyFileSystem
+
+    for uri in (f"{place}/a", f"{container}@acme/a"):
+        storage.replace(uri, b"found")
+        arrow = PyFileSystem(FSSpecHandler(storage.store_of(uri).filesystem))
+        assert "://" not in (path := storage.filesystem_path(uri))
+        assert arrow.open_input_stream(path).read() == b"found"
 
 
 def test_a_bucket_with_a_profile_has_its_own_endpoint_and_credentials(bucket, tmp_path):
@@ -123,7 +214,6 @@ def test_an_outage_is_not_mistaken_for_a_missing_file(bucket, relay, impatient):
 
 
 def test_an_upload_cut_off_before_its_body_leaves_no_file(bucket, relay, impatient):
-    storage.store_of(bucket)._direct = None  # which sends the body without waiting
     relay.drop_uploads = True
     with pytest.raises(storage.Unavailable):
         storage.create(f"{bucket}/a", b"picture", bucket)
@@ -140,12 +230,11 @@ def test_an_upload_cut_off_before_its_body_leaves_no_file(bucket, relay, impatie
     ],
 )
 def test_a_permanent_error_is_not_tried_again(bucket, relay, status, code, kind):
-    storage.replace(f"{bucket}/first", b"1")
     relay.answer = (b"PUT", status, code, 5)
     with pytest.raises(kind, match=code) as caught:
         storage.create(f"{bucket}/a", b"a", bucket)
     assert not isinstance(caught.value, storage.Unavailable)
-    assert relay.answer[3] == 3  # once directly, and once by the client that explains it
+    assert relay.answer[3] == 4
 
 
 def test_a_passing_error_is_tried_again_in_a_listing_and_in_an_archive(bucket, relay):

@@ -1,11 +1,19 @@
 """Whole files, by absolute path or URI. Each function calls the `Store` that holds the file."""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import IO
 
-from stylegrid_manifests.storage.store import BLOCK_BYTES, File, Skip, Store, Unavailable
+from stylegrid_manifests.storage.store import (
+    BLOCK_BYTES,
+    File,
+    Skip,
+    Store,
+    Unavailable,
+    filesystem_of,
+)
 
 __all__ = ["File", "Store", "Unavailable"]
 
@@ -16,23 +24,27 @@ def is_remote(uri: str) -> bool:
 
 def store_of(uri: str) -> Store:
     protocol, _, rest = uri.partition("://") if is_remote(uri) else ("file", "", "")
-    return _store(protocol, rest.partition("/")[0])
+    return _store(protocol, rest.partition("/")[0], os.getpid())
 
 
 @cache
-def _store(protocol: str, bucket: str) -> Store:
+def _store(protocol: str, bucket: str, process: int) -> Store:
+    """Keyed by process, because a client's thread does not survive a fork."""
     # Imported here, because botocore takes a quarter of a second that jobs on disk can spare.
     if protocol == "s3":
         from stylegrid_manifests.storage.s3 import S3Store
 
         return S3Store(bucket)
-    import fsspec
-
-    from stylegrid_manifests.storage.disk import DiskStore
-
     if protocol == "file":
+        from stylegrid_manifests.storage.disk import DiskStore
+
         return DiskStore()
-    return Store(fsspec.filesystem(protocol, use_listings_cache=False))
+    return Store(filesystem_of(f"{protocol}://{bucket}"))
+
+
+def filesystem_path(uri: str) -> str:
+    """The path as `store_of(uri).filesystem` takes it, which is what Arrow and Ray Train need."""
+    return store_of(uri).path(uri)
 
 
 def read(uri: str) -> bytes:

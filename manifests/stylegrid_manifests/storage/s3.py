@@ -18,10 +18,10 @@ import botocore.session
 import s3fs
 import tenacity
 
-from stylegrid_manifests.storage.s3_direct import DirectPuts
 from stylegrid_manifests.storage.store import File, Skip, Store, Unavailable, is_skipped
 
 Result = TypeVar("Result")
+Request = Callable[[Any], Result]  # takes the file system that sends it
 
 OUTAGE_SECONDS = 600
 # Before the store has ever answered, silence more likely means a wrong address than an outage.
@@ -30,12 +30,16 @@ PASSING_CODES = {"RequestTimeout", "OperationAborted", "ConditionalRequestConfli
 PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
 LISTINGS_AT_ONCE = 16
 MAX_KEY_BYTES = 1024
-PART_BYTES, MAX_PARTS = 32 * 2**20, 10_000
+PART_BYTES, MAX_PARTS, UPLOAD_TRIES = 32 * 2**20, 10_000, 5
 log = logging.getLogger("stylegrid")
 
 
 class Conflict(OSError):
     """A conditional write found the object otherwise than it expected."""
+
+
+class UploadVoided(OSError):
+    """Another writer touched the key, so these parts can never be completed."""
 
 
 def filesystem(bucket: str, anonymous: bool = False) -> Any:
@@ -51,9 +55,13 @@ def filesystem(bucket: str, anonymous: bool = False) -> Any:
         # botocore would let AWS_ENDPOINT_URL win over the profile's endpoint.
         settings["ignore_configured_endpoint_urls"] = True
         own = {"profile": name, "endpoint_url": profile.get("endpoint_url")}
-    # With more concurrency, each read would first ask for the object's size.
     made = s3fs.S3FileSystem(
-        anon=anonymous, use_listings_cache=False, max_concurrency=1, config_kwargs=settings, **own
+        anon=anonymous,
+        use_listings_cache=False,
+        skip_instance_cache=not anonymous,  # only a new client looks for credentials again
+        max_concurrency=1,  # with more, each read would first ask for the object's size
+        config_kwargs=settings,
+        **own,
     )
     made.retries = 1
     return made
@@ -64,10 +72,9 @@ class S3Store(Store):
 
     def __init__(self, bucket: str) -> None:
         super().__init__(filesystem(bucket))
-        self.bucket = bucket
-        self._direct: DirectPuts | None = None
+        self.bucket, self._anonymous = bucket, filesystem(bucket, anonymous=True)
 
-    def _with_retries(self, uri: str, request: Callable[[], Result]) -> Result:
+    def _with_retries(self, uri: str, request: Request[Result]) -> Result:
         return tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(Unavailable),
             stop=tenacity.stop_after_delay(OUTAGE_SECONDS)
@@ -78,27 +85,31 @@ class S3Store(Store):
             reraise=True,
         )(self._once, uri, request)
 
-    def _once(self, uri: str, request: Callable[[], Result]) -> Result:
+    def _once(self, uri: str, request: Request[Result]) -> Result:
         try:
-            try:
-                result = request()
-            except botocore.exceptions.NoCredentialsError:
-                self.filesystem = filesystem(
-                    self.bucket, anonymous=True
-                )  # a public bucket needs none
-                result = request()
+            result = self._signed_if_possible(request)
         except Exception as error:
             raise _classified(uri, error) from error
         Store.has_answered = True
         return result
 
+    def _signed_if_possible(self, request: Request[Result]) -> Result:
+        """A public bucket needs no credentials. Whenever it refuses, they are looked for again."""
+        with contextlib.suppress(botocore.exceptions.NoCredentialsError):
+            return request(self.filesystem)
+        try:
+            return request(self._anonymous)
+        except PermissionError:
+            self.filesystem = filesystem(self.bucket)
+            return request(self.filesystem)
+
     def _call(self, uri: str, operation: str, **parameters: Any) -> dict[str, Any]:
         return self._with_retries(
-            uri, lambda: self.filesystem.call_s3(operation, Bucket=self.bucket, **parameters)
+            uri, lambda s3: s3.call_s3(operation, Bucket=self.bucket, **parameters)
         )
 
     def read(self, uri: str, start: int | None = None, end: int | None = None) -> bytes:
-        return self._with_retries(uri, lambda: self.filesystem.cat_file(uri, start=start, end=end))
+        return self._with_retries(uri, lambda s3: s3.cat_file(uri, start=start, end=end))
 
     def open(self, uri: str) -> IO[bytes]:
         if not (file := self.find(uri)):
@@ -155,29 +166,38 @@ class S3Store(Store):
         return True
 
     def upload(self, uri: str, file: IO[bytes], staging: str) -> bool:
-        size, key = file.seek(0, io.SEEK_END), _key(uri)
+        if (size := file.seek(0, io.SEEK_END)) > PART_BYTES:
+            return self._upload_parts(uri, file, max(PART_BYTES, size // MAX_PARTS + 1))
         file.seek(0)
-        with contextlib.suppress(Conflict):
-            if size <= PART_BYTES:
-                self._put(uri, file.read(), IfNoneMatch="*")
-                return True
-            call, parts = partial(self._call, uri, Key=key), list[dict[str, Any]]()
-            call = partial(call, UploadId=call("create_multipart_upload")["UploadId"])
-            try:
-                while data := file.read(max(PART_BYTES, size // MAX_PARTS + 1)):
-                    part = {"PartNumber": len(parts) + 1}
-                    sent = call("upload_part", Body=data, ContentMD5=_md5(data), **part)
-                    parts.append(part | {"ETag": sent["ETag"]})
-                call("complete_multipart_upload", MultipartUpload={"Parts": parts}, IfNoneMatch="*")
-            except OSError:
-                with contextlib.suppress(OSError):
-                    call("abort_multipart_upload")
-                # After a lost reply, the second try finds the upload gone and the object there.
-                if self.find(uri):
-                    return False
-                raise
-            return True
-        return False
+        try:
+            self._put(uri, file.read(), IfNoneMatch="*")
+        except Conflict:
+            return False
+        return True
+
+    @tenacity.retry(
+        retry=tenacity.retry_if_exception_type(UploadVoided),
+        stop=tenacity.stop_after_attempt(UPLOAD_TRIES),
+        reraise=True,
+    )
+    def _upload_parts(self, uri: str, file: IO[bytes], part_bytes: int) -> bool:
+        file.seek(0)
+        call, parts = partial(self._call, uri, Key=_key(uri)), list[dict[str, Any]]()
+        call = partial(call, UploadId=call("create_multipart_upload")["UploadId"])
+        try:
+            while data := file.read(part_bytes):
+                part = {"PartNumber": len(parts) + 1}
+                sent = call("upload_part", Body=data, ContentMD5=_md5(data), **part)
+                parts.append(part | {"ETag": sent["ETag"]})
+            call("complete_multipart_upload", MultipartUpload={"Parts": parts}, IfNoneMatch="*")
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                call("abort_multipart_upload")
+            # After a lost reply, the second try finds the upload gone and the object there.
+            if isinstance(error, Conflict) or self.find(uri):
+                return False
+            raise
+        return True
 
     def replace(self, uri: str, data: bytes) -> None:
         self._put(uri, data)
@@ -197,10 +217,7 @@ class S3Store(Store):
         # Without the MD5, SeaweedFS keeps an empty object when the sender dies before the body.
         kind = mimetypes.guess_type(f"file.{uri.rpartition('.')[2]}")[0]
         fields = {"ContentMD5": _md5(data), "ContentType": kind or "application/octet-stream"}
-        if self._direct and self._direct.put(_key(uri), data, fields | condition):
-            return
         self._call(uri, "put_object", Key=_key(uri), Body=data, **fields, **condition)
-        self._direct = self._direct or DirectPuts(self.filesystem, self.bucket)
 
     def remove(self, uri: str) -> None:
         self._call(uri, "delete_object", Key=_key(uri))
@@ -240,7 +257,8 @@ def _key(uri: str) -> str:
 
 def _classified(uri: str, error: Exception) -> OSError:
     """Only `Unavailable` is worth another try."""
-    response = getattr(error.__cause__ or error, "response", None)
+    cause = error.__cause__ or error
+    response = getattr(cause, "response", None)
     if not isinstance(response, dict):
         if "Credential" in type(error).__name__ or "Token" in type(error).__name__:
             return PermissionError(errno.EACCES, str(error), uri)
@@ -249,9 +267,11 @@ def _classified(uri: str, error: Exception) -> OSError:
             return OSError(errno.EINVAL, str(error), uri)
         return Unavailable(f"{uri}: {error}")
     code, status = response["Error"].get("Code"), response["ResponseMetadata"]["HTTPStatusCode"]
+    problem = f"S3 answered {code}: {response['Error'].get('Message') or status}"
+    if status == 409 and getattr(cause, "operation_name", "") == "CompleteMultipartUpload":
+        return UploadVoided(errno.EBUSY, problem, uri)
     if code in PASSING_CODES or status in PASSING_STATUSES:
         return Unavailable(f"{uri}: {error}")
-    problem = f"S3 answered {code}: {response['Error'].get('Message') or status}"
     if status == 412:
         return Conflict(errno.EEXIST, problem, uri)
     if status == 404:

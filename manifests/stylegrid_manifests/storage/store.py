@@ -1,6 +1,7 @@
 """Whole files in any fsspec file system. Disk and S3 have quicker or safer ways of their own."""
 
 import contextlib
+import errno
 import io
 import posixpath
 import shutil
@@ -26,6 +27,20 @@ class File(NamedTuple):
     stamp: str  # changes whenever the bytes do
 
 
+def filesystem_of(bucket: str) -> Any:
+    """For a URI without a path. It may name a host, or as `az://box@account.dfs...` an account."""
+    import fsspec.core
+
+    with _as_os_error(bucket):
+        filesystem, _ = fsspec.core.url_to_fs(bucket, use_listings_cache=False)
+    # adlfs prefers a connection string to the account that it is given.
+    account = filesystem._get_kwargs_from_urls(bucket).get("account_name")
+    if account and filesystem.service_client.account_name != account:
+        problem = f"the connection string is for another account than {account}. Change or unset it"
+        raise PermissionError(errno.EACCES, problem, bucket)
+    return filesystem
+
+
 class Store:
     """A URI names exactly one file or folder, and is never a pattern."""
 
@@ -34,6 +49,10 @@ class Store:
 
     def __init__(self, filesystem: Any) -> None:
         self.filesystem = filesystem
+
+    def path(self, uri: str) -> str:
+        """The file system's own name for a URI."""
+        return self.filesystem._strip_protocol(uri)
 
     def read(self, uri: str) -> bytes:
         with _as_os_error(uri):
@@ -60,7 +79,7 @@ class Store:
 
         `skip` sees each file's or folder's own name, and leaves out all that lies under it.
         """
-        prefix = f"{self.filesystem._strip_protocol(folder)}/"
+        prefix = f"{self.path(folder)}/"
         with _as_os_error(folder):
             found = self.filesystem.find(folder, detail=True)
         for path, facts in found.items():
@@ -82,13 +101,19 @@ class Store:
         """`create`, from the start of a seekable file of any size. False if a file was there."""
         file.seek(0)
         # An open remote file would publish its first part after an error. `put_file` does not.
-        with tempfile.NamedTemporaryFile() as local, contextlib.suppress(FileExistsError):
+        # gcsfs takes the content type from the local file's suffix.
+        with tempfile.NamedTemporaryFile(suffix=posixpath.splitext(uri)[1][:16]) as local:
             shutil.copyfileobj(file, local, BLOCK_BYTES)
             local.flush()
-            with _as_os_error(uri):
-                self.filesystem.put_file(local.name, uri, mode="create")
-            return True
-        return False
+            try:
+                with _as_os_error(uri):
+                    self.filesystem.put_file(local.name, uri, mode="create")
+            except OSError as error:
+                # gcsfs cancels a large upload that lost the race, and may raise that step's error.
+                if isinstance(error, FileExistsError) or self.find(uri):
+                    return False
+                raise
+        return True
 
     def replace(self, uri: str, data: bytes) -> None:
         """Write a file that appears whole or not at all."""
