@@ -3,7 +3,7 @@
 # annotations are copied, panoptic and stuff maps included.
 content: ../../data/coco
 style: ../../data/wikiart
-copy: [annotations]
+copy: [annotations, panoptic_*, "*_pixelmaps"]
 styles_per_image: 1
 layout: mirror
 quality: draft

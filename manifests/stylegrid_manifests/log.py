@@ -9,7 +9,7 @@ The rows of a shard are committed together, and only the shard's own record is k
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,8 +17,11 @@ import pyarrow.compute as pc
 from stylegrid_manifests import storage
 from stylegrid_manifests.errors import Incompatible
 from stylegrid_manifests.schema import (
+    BEGUN_KEY,
     EDITION_KEY,
+    FORMAT_VERSION,
     MANIFEST,
+    VERSION_KEY,
     ShardRecord,
     from_parquet,
     opened,
@@ -35,8 +38,22 @@ FILES_AT_ONCE = 16
 SMALL_FILE_BYTES = 2**18
 
 
+class Beginning(NamedTuple):
+    """What a root was begun with, and keeps."""
+
+    edition: int | None  # None if it has not been begun
+    version: int  # of the format
+    columns: list[str]
+
+
+def _beginning(first: pa.Schema) -> Beginning:
+    notes = first.metadata
+    version = int(notes.get(BEGUN_KEY, notes[VERSION_KEY]))
+    return Beginning(int(notes.get(EDITION_KEY, 1)), version, first.names)
+
+
 class Manifest:
-    """`axes` are further columns of the grid. Older files are read as if they had them."""
+    """`axes` are further columns, such as the grid's. Older files are read as if they had them."""
 
     def __init__(self, root: str, axes: Sequence[pa.Field] = ()) -> None:
         self.root, self.axes = root, axes
@@ -98,11 +115,16 @@ class Manifest:
         empty = self.schema.empty_table().select(names)
         return with_shards(pa.concat_tables(list(tables) or [empty], promote_options="default"), ())
 
-    def edition(self) -> int | None:
-        """None if the root has not been begun."""
-        numbers = list(self._sizes())
-        metadata = self._table(numbers[0], ["id"]).schema.metadata if numbers else None
-        return metadata and int(metadata.get(EDITION_KEY, 1))
+    def rows_of_shard(self, path: str, columns: Columns = None) -> pa.Table:
+        """In the shard's own order. `columns` must hold `path`."""
+        axes = [axis for axis in self.axes if columns is None or axis.name in columns]
+        table = with_columns(self._table(self._holders[path], columns), axes)
+        return table.filter(pc.starts_with(table["path"], f"{path}/"))
+
+    def beginning(self) -> Beginning:
+        if not (numbers := list(self._sizes())):
+            return Beginning(None, FORMAT_VERSION, [])
+        return _beginning(self._table(numbers[0], None).schema)
 
     def catch_up(self) -> None:
         for number, table in self._files(["id"], self._next, of_shards=False):
@@ -123,12 +145,12 @@ class Manifest:
         """
         self.catch_up()
         if self._next == 0:
-            self._create(self._conformed(MANIFEST.empty_table(), edition, extra))
+            self._create(self._conformed(MANIFEST.empty_table(), edition, FORMAT_VERSION, extra))
             self.catch_up()
         numbers = list(self._sizes())
         first = self._table(numbers[0], None)
-        edition = int(first.schema.metadata.get(EDITION_KEY, 1))
-        self.schema = self._conformed(first, edition, extra).schema
+        begun = _beginning(first.schema)
+        self.schema = self._conformed(first, begun.edition or 1, begun.version, extra).schema
         for field in extra:
             if (known := self.schema.field(field.name).type) != field.type:
                 raise Incompatible(
@@ -140,8 +162,10 @@ class Manifest:
             for number in reversed(numbers):
                 self._update(number, lambda table: table)
 
-    def _conformed(self, table: pa.Table, edition: int, extra: Sequence[pa.Field]) -> pa.Table:
-        metadata = {**MANIFEST.metadata, EDITION_KEY: str(edition)}
+    def _conformed(
+        self, table: pa.Table, edition: int, version: int, extra: Sequence[pa.Field]
+    ) -> pa.Table:
+        metadata = {**MANIFEST.metadata, EDITION_KEY: str(edition), BEGUN_KEY: str(version)}
         return with_columns(table, [*self.axes, *extra]).replace_schema_metadata(metadata)
 
     def commit(self, rows: Sequence[Row]) -> None:
@@ -173,7 +197,9 @@ class Manifest:
         return storage.create(self._uri(self._next), to_parquet(table), f"{self.root}/.staging")
 
     def retire(self, ids: Collection[str]) -> None:
-        """Take out these rows."""
+        """Take out these rows, and the shards that have these ids."""
+        paths = {shard.path for shard in self.shards.values() if shard.id in ids}
+        self.retire_shards(paths)
         unwanted = pa.array(list(ids), pa.string())
         self._change(ids, lambda table: table.filter(pc.invert(pc.is_in(table["id"], unwanted))))
         self.ids.difference_update(ids)

@@ -17,6 +17,9 @@ from stylegrid_manifests.errors import Damaged
 from stylegrid_manifests.log import Manifest, Row
 from stylegrid_manifests.schema import COPIES, DIGESTS, FAILURES, SCORES, from_parquet, to_parquet
 
+# Parquet readers pass over a name that begins with an underscore.
+CLASSES = "manifest/_classes.json"
+
 
 def unique_name() -> str:
     """Sorts by time."""
@@ -135,6 +138,16 @@ class Root:
         """The files that were carried over unchanged, by path."""
         latest = {row["path"]: row for row in self._gather("copies", COPIES).to_pylist()}
         return {path: row for path, row in latest.items() if row["source"]}
+
+    def record_classes(self, names: Sequence[str]) -> None:
+        if list(names) != self.classes():
+            self.replace(CLASSES, json.dumps(names, indent=0).encode())
+
+    def classes(self) -> list[str]:
+        """The folder that each number in the `.cls` of a packed sample stands for."""
+        with contextlib.suppress(FileNotFoundError, ValueError):
+            return json.loads(self.read(CLASSES))
+        return []
 
     def record_scores(self, rows: Sequence[Row]) -> None:
         self._append("scores", pa.Table.from_pylist(rows, SCORES))

@@ -11,10 +11,12 @@ import pyarrow.parquet as pq
 from stylegrid_manifests.errors import Damaged, Incompatible
 from stylegrid_manifests.storage import Unavailable
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 VERSION_KEY = b"stylegrid.format"
 # Which weights and defaults a root was begun with. Version 1 of the format implies edition 1.
 EDITION_KEY = b"stylegrid.edition"
+# The version of the format that a root was begun in. Files before version 4 have only their own.
+BEGUN_KEY = b"stylegrid.begun"
 # The shards whose rows a manifest file holds, as a JSON list of `ShardRecord`.
 SHARDS_KEY = b"stylegrid.shards"
 # On the column of a grid axis: the value of the rows that were made before the axis existed.
@@ -56,6 +58,24 @@ MANIFEST = _versioned(
     run=pa.string(),
     time=_TIME,
 )
+
+# Further columns of the manifest, since version 4. Most rows have nulls in them.
+OPTIONAL_COLUMNS = [
+    pa.field(name, kind, metadata={NEUTRAL_KEY: "null"})
+    for name, kind in {
+        "mask_region": pa.string(),
+        "style_mask": pa.string(),
+        "style_mask_digest": pa.string(),
+        "style_mask_region": pa.string(),
+        "start_picture": pa.string(),
+        "start_picture_digest": pa.string(),
+        "content_class": pa.string(),
+        "style_class": pa.string(),
+        "sidecars": pa.list_(pa.string()),
+        "sidecar_digests": pa.list_(pa.string()),
+        "packed_cls": pa.int32(),
+    }.items()
+]
 
 # A row without an id is a style that cannot be used, and that draws pass over.
 FAILURES = _versioned(
@@ -100,6 +120,11 @@ class ShardRecord(NamedTuple):
     retry: bool  # whether another run might mend one of the failures
     run: str
     look: str
+    source_digest: str = ""  # the input shard's MD5, or else the stamp; empty before version 4
+
+    @property
+    def is_packed(self) -> bool:
+        return not self.source_size
 
 
 def shards_in(schema: pa.Schema) -> list[ShardRecord]:

@@ -2,27 +2,34 @@
 
 import contextlib
 import logging
+from collections.abc import Sequence
 
 from stylegrid import cluster
 from stylegrid.choose.gallery import PAGE, refresh_gallery
 from stylegrid.config.stylize import Again, Spec
 from stylegrid.errors import Refused
-from stylegrid.execute.driver import Progress, Result, execute
+from stylegrid.execute.driver import Progress, Result, checked_diff, execute
 from stylegrid.plan import roots
-from stylegrid.plan.missing.replay import plans_again
-from stylegrid.plan.pictures.plan import Plan, SpecPlan
+from stylegrid.plan.pictures.again import plans_again
+from stylegrid.plan.pictures.plan import Plan
+from stylegrid.plan.pictures.replay import plans_of_recipe
+from stylegrid.plan.pictures.spec_plan import SpecPlan
 
 
-def plans_of(spec: Spec | Again) -> list[Plan]:
+def plans_of(spec: Spec | Again) -> Sequence[Plan]:
     cluster.require_supported_system()
     cluster.refuse_upload_cache(spec.output)
-    return plans_again(spec) if isinstance(spec, Again) else [SpecPlan(spec)]
+    if isinstance(spec, Spec):
+        return [SpecPlan(spec)]
+    return plans_of_recipe(spec) if spec.whole else plans_again(spec)
 
 
 def run(
     spec: Spec | Again, replace: bool = False, progress: Progress = lambda settled, total: None
 ) -> Result:
     record, plans = spec.model_dump(mode="json", exclude_none=True), plans_of(spec)
+    for plan in plans[1:]:  # so that any refusal comes before any work
+        checked_diff(plan, replace)
     result, *others = (execute(plan, record, replace, progress) for plan in plans)
     for other in others:
         result.absorb(other)

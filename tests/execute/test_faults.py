@@ -12,7 +12,7 @@ from stylegrid.errors import Stopped
 from stylegrid.execute import pool
 from stylegrid.execute.actor import Actor
 from stylegrid.execute.driver import execute
-from stylegrid.plan.pictures.plan import SpecPlan
+from stylegrid.plan.pictures.spec_plan import SpecPlan
 from stylegrid.plan.roots import open_root
 from stylegrid_manifests import storage
 from tests import faulty
@@ -194,7 +194,7 @@ from ray.cluster_utils import Cluster
 from stylegrid.config import load
 from stylegrid.execute import chunks
 from stylegrid.execute.driver import execute
-from stylegrid.plan.pictures.plan import SpecPlan
+from stylegrid.plan.pictures.spec_plan import SpecPlan
 from tests.faulty import OnFakeGpu
 
 cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "include_dashboard": False})

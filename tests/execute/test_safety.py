@@ -166,7 +166,7 @@ def test_copies_follow_their_sources_and_are_verified_and_repaired(place):
     assert stylegrid.run(keys | {"limit": 1}).uncopied == 0 and storage.read(copy) == b"mine"
     assert "altered: 1 file" in command("verify", keys["output"], "--repair").output
     assert storage.read(copy) == b"second" and b"mine" in all_bytes(keys["output"])
-    with pytest.raises(Refused, match=r"boxes\.json would no longer fit"):
+    with pytest.raises(Refused, match=r"boxes\.json .* would no longer fit"):
         stylegrid.run(keys | {"size": 32})
 
 

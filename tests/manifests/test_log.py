@@ -65,7 +65,7 @@ def test_a_root_takes_new_columns_and_a_plain_glob_reads_them(tmp_path):
     later.commit([{"id": "b", "grain": 0.5, "label": "cat"}])
     query = f"select id, grain, pair_grain, label from '{tmp_path}/manifest/*.parquet' order by id"
     assert duckdb.sql(query).fetchall() == [("a", 0, "wheat", None), ("b", 0.5, None, "cat")]
-    assert later.edition() == 1
+    assert later.beginning().edition == 1
     with pytest.raises(Incompatible, match="label"):
         begun(tmp_path, pa.field("label", pa.int64()))
 

@@ -20,7 +20,7 @@ from stylegrid.plan.inputs.files import Input, InputSet
 from stylegrid.plan.missing.diff import diff_plan
 from stylegrid.plan.pictures.draws import draw_styles
 from stylegrid.plan.pictures.job import Failure, Outcome
-from stylegrid.plan.pictures.plan import SpecPlan
+from stylegrid.plan.pictures.spec_plan import SpecPlan
 from stylegrid.plan.pictures.tasks import Output, Task
 from stylegrid.plan.roots import open_root
 from stylegrid_manifests import storage
@@ -37,6 +37,10 @@ def ids(keys):
 
 def names(keys):
     return sorted({task.inputs.content.name for task in tasks(keys)})
+
+
+def draw(seed, name, pool, copies, broken):
+    return draw_styles(seed, name, range(pool), copies, lambda style: True, broken.__contains__)
 
 
 def touch(folder, *files):
@@ -145,13 +149,13 @@ def test_a_contents_draw_does_not_depend_on_the_other_contents(tmp_path):
 
 @given(st.integers(), st.text(), st.integers(1, 4), st.sets(st.integers(0, 39), max_size=4))
 def test_a_broken_style_changes_only_the_picks_that_fell_on_it(seed, name, copies, broken):
-    before, after = (draw_styles(seed, name, 40, copies, known) for known in ((), broken))
+    before, after = (draw(seed, name, 40, copies, known) for known in ((), broken))
     assert len(set(after) - broken) == copies
     assert all(old == new or old in broken for old, new in zip(before, after, strict=True))
 
 
 def test_draws_are_even():
-    counts = collections.Counter(draw_styles(0, f"{n}.jpg", 10, 1, ())[0] for n in range(5000))
+    counts = collections.Counter(draw(0, f"{n}.jpg", 10, 1, ())[0] for n in range(5000))
     assert min(counts.values()) > 420 and max(counts.values()) < 580 and len(counts) == 10
 
 

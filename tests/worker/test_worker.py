@@ -12,7 +12,7 @@ from stylegrid import Stylizer
 from stylegrid.errors import Refused
 from stylegrid.models import files as models
 from stylegrid.plan.pictures.job import Outcome
-from stylegrid.plan.pictures.plan import SpecPlan
+from stylegrid.plan.pictures.spec_plan import SpecPlan
 from stylegrid.render.devices import Budget
 from stylegrid.worker import batching
 from stylegrid.worker.reader import load

@@ -15,8 +15,8 @@ from stylegrid.execute.chunks import USUAL_CHUNK_COST, chunks_of
 from stylegrid.execute.driver import execute
 from stylegrid.models.files import Model
 from stylegrid.plan.pictures.job import Job, Outcome
-from stylegrid.plan.pictures.plan import SpecPlan
 from stylegrid.plan.pictures.rows import row_of
+from stylegrid.plan.pictures.spec_plan import SpecPlan
 from stylegrid.plan.pictures.tasks import Task
 
 STYLES = 80_000

@@ -60,9 +60,8 @@ def measure_shard_scale(folder: str, pictures: int) -> Report:
     os.mkdir(f"{folder}/content")
     with open(first := f"{folder}/content/000000.tar", "wb") as file:
         writer = TarWriter(file)
-        writer.write(
-            Batch([]), {n: [Member(f"{n:09d}.jpg", b"x", True)] for n in range(SHARD_SIZE)}
-        )
+        samples = [[Member(f"{n:09d}.jpg", b"x", True)] for n in range(SHARD_SIZE)]
+        writer.write(Batch(samples), dict(enumerate(samples)))
         writer.close()
     for number in range(1, count):
         os.link(first, f"{folder}/content/{number:06d}.tar")

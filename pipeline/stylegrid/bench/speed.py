@@ -25,7 +25,7 @@ from stylegrid.execute.committer import Committer
 from stylegrid.execute.driver import whole_model
 from stylegrid.models import editions, files
 from stylegrid.plan.pictures.job import Job
-from stylegrid.plan.pictures.plan import SpecPlan
+from stylegrid.plan.pictures.spec_plan import SpecPlan
 from stylegrid.render import devices
 from stylegrid.report.pictures import texture
 

@@ -111,7 +111,7 @@ def _input_axes(catalogue: Catalogue) -> list[dict[str, Any]]:
     """
     contents, styles, masks = [], [], []
     for entry in catalogue.entries:
-        content, blend, mask, outside = entry.inputs
+        content, blend, mask, outside, _ = entry.inputs
         contents.append((content.name, content.digest, (catalogue.photo_of(entry), content.name)))
         label = " + ".join(style.name for style in blend)
         files = [(catalogue.thumbnail_of(style), style.name) for style in blend]

@@ -61,7 +61,7 @@ def picks_sheet(catalogue: Catalogue, picks: Sequence[Entry]) -> Image.Image:
 def _contact_sheet(catalogue: Catalogue, entries: Sequence[Entry]) -> Image.Image:
     first, (columns, fixed, _) = entries[0], axes_of([entry.point for entry in entries])
     axes = {name: sorted(set(values), key=natural) for name, values in columns.items()}
-    files, (content, _, mask, outside) = first.inputs.files[1:], first.inputs
+    files, (content, _, mask, outside, _) = first.inputs.files[1:], first.inputs
     roles = {mask: "mask: ", outside: "outside: "}
     inputs = [_cell(catalogue, catalogue.photo_of(first), content.name)]
     inputs += (

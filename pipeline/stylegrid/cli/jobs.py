@@ -45,16 +45,23 @@ def _run(spec: "AnySpec", replace: bool = False, allow_failures: bool = False) -
 
 @click.command()
 @click.argument("root")
-@click.argument("ids", nargs=-1, required=True)
+@click.argument("ids", nargs=-1)
 @click.option("--output", required=True, help="A folder, or a store's URI.")
 @click.option("--size", help="The short side, or `original` for the content's own.")
+@click.option("--width", help="The width on paper, like 60cm or 24in.")
+@click.option("--dpi", help="Written into the file. With --width the default is 300.")
 @click.option("--quality", type=QUALITIES)
 @click.option("--format", type=FORMATS)
 @click.option(
-    "--like-preview/--unlike-preview", default=True, help="Keep the smaller picture's look."
+    "--like-preview/--unlike-preview", default=True, help="Start from the stored picture."
 )
+@click.option("--edition", help="`latest` paints a picture of an earlier look in the current one.")
+@click.option("--content", multiple=True, help="Other photos, or with --all your copies of them.")
+@click.option("--all", is_flag=True, help="Make the whole root from your copies of its inputs.")
+@click.option("--style", multiple=True, help="With --all, your copies of the styles.")
+@click.option("--mask", multiple=True, help="With --all, your copies of the masks.")
 def again(**options: Any) -> None:
-    """Render pictures again by id, at another size or quality."""
+    """Print pictures by id, give their look to other photos, or make a whole root again."""
     _run(spec_of(None, {"kind": "again", **options}))
 
 
@@ -105,7 +112,9 @@ def verify(root: str, repair: bool) -> None:
                 "or changed. Run their spec from the new place, with --replace if they changed."
             )
     if findings.outdated:
-        raise Stopped("Run the outdated pictures' spec with --replace. --repair mends the rest.")
+        raise Stopped(
+            "Run the outdated files' spec, with --replace if it asks. --repair mends the rest."
+        )
     if not findings.clean:
         raise Stopped("Pass --repair to mend this.")
     _require_finished(checked, findings.pictures)

@@ -45,7 +45,7 @@ def spec_of(spec_file: str | None, options: dict[str, Any]) -> "AnySpec":
     # Paths typed here start at this folder, not at the spec's.
     for name in given.keys() & {"output", "model", "root"}:
         given[name] = located(f"--{name}", given[name])
-    for name in given.keys() & {"content", "style"}:
+    for name in given.keys() & {"content", "style", "mask"}:
         given[name] = [located(f"--{name}", text) for text in given[name]]
     if "alpha" in given:
         given["grid.alpha"] = given.pop("alpha")

@@ -13,7 +13,6 @@ from stylegrid.config.load import AnySpec
 from stylegrid.config.train import Recipe
 from stylegrid.execute import records
 from stylegrid.execute.driver import Result, checked_diff
-from stylegrid.plan.missing.shard_diff import ShardDiff
 from stylegrid.report import estimate
 from stylegrid_manifests.root import Root
 from stylegrid_manifests.schema import shards_in
@@ -35,11 +34,10 @@ def describe_spec(spec: AnySpec, replace: bool, timed: bool) -> None:
             f"{count(diff.planned, 'picture')}: {diff.done:,} already done, "
             f"{diff.to_make:,} to render{f', roughly {decimal(round(size))}' if size else ''}"
         )
-        if isinstance(diff, ShardDiff):
-            say(
-                f"{count(len(diff.tasks), 'shard')} to write. Large ones are counted by their size."
-            )
-        terminal.list_some("outdated, and to be deleted", sorted(diff.stale.values()))
+        if plan.shards:
+            say(f"{count(len(diff.shards), 'shard')} to write. Large ones are counted by size.")
+        terminal.list_some("outdated, and to be deleted", sorted(diff.outdated.paths))
+        terminal.list_causes(plan.unfound)
         _describe_other_files(len(plan.copies), plan.passed_over)
         if timed and diff.to_make and (cost := estimate.pilot(plan, diff)):
             say(

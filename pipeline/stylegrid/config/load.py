@@ -104,6 +104,10 @@ def _explain(error: ErrorDetails) -> tuple[Place, str]:
         )
     if error["type"] == "missing":
         return place, "is missing. Add it"
+    if error["type"] == "model_type":
+        return place, f"must hold keys with their values, not {error['input']!r:.60}"
+    if error["type"] == "string_pattern_mismatch":
+        return place, f"needs exactly one *, unlike {error['input']!r:.60}"
     if error["type"] == "value_error":
         return place, str(error["msg"]).removeprefix("Value error, ")
     rule = (

@@ -1,5 +1,6 @@
 """A stylizing spec."""
 
+import re
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -15,7 +16,8 @@ from stylegrid.config.fields import (
     one_or_more,
 )
 from stylegrid.config.grid import Grid
-from stylegrid.config.render import RenderConfig, Side
+from stylegrid.config.render import Edition, RenderConfig, Side
+from stylegrid.io.masks import Region
 from stylegrid.io.sources import checked_filter
 
 Pattern = Annotated[str, Field(min_length=1), AfterValidator(checked_filter)]
@@ -50,6 +52,45 @@ else:
     Pairs = either(Location, tuple[Pair, ...], lambda value: not isinstance(value, str))
 
 
+Starred = Annotated[str, Field(pattern=r"^[^*]*\*[^*]*$")]
+
+
+class MaskNames(Section):
+    """How a mask's path differs from its image's. The * of both stands for the same text."""
+
+    image: Starred = "*"
+    mask: Starred = "*"
+
+
+class Masks(Section):
+    """Where each image's mask is. Give one of `folder`, `member` and `column`."""
+
+    folder: Location | None = None
+    """Holds each mask under its image's relative path, with any image suffix."""
+    pattern: MaskNames = MaskNames()
+    member: Annotated[str, Field(min_length=1)] | None = None
+    """How the mask's name ends in a WebDataset sample, like seg.png."""
+    column: Annotated[str, Field(min_length=1)] | None = None
+    """The masks' column in a Parquet file."""
+    labels: Annotated[tuple[Annotated[int, Field(ge=0)], ...], one_or_more(int)] = ()
+    """The classes of a label map to take. Omitted: the files are ordinary masks."""
+    invert: bool = False
+
+    @model_validator(mode="after")
+    def _names_one_place(self) -> Self:
+        if sum(map(bool, (self.folder, self.member, self.column))) != 1:
+            raise ValueError("give one of folder, member and column")
+        if self.pattern != MaskNames() and not self.folder:
+            raise ValueError("pattern needs folder")
+        return self
+
+    @property
+    def region(self) -> Region | None:
+        """None for an ordinary mask."""
+        labels = tuple(sorted(set(self.labels)))
+        return Region(labels, self.invert) if labels or self.invert else None
+
+
 class WorkerConfig(Section):
     workers: Count | None = None
     """Omitted: fit the cluster."""
@@ -72,8 +113,14 @@ class Spec(RenderConfig, WorkerConfig):
     exclude: Patterns = ()
     copied: Patterns = Field((), alias="copy")
     """In a mirror, files to carry over unchanged, such as annotations and label maps."""
+    still_true: Patterns = ()
+    """Copied files, members and columns that stay true of the stylized images."""
     paint_label_maps: bool = False
-    """In a mirror, stylize images that look like segmentation masks too."""
+    """In a mirror, stylize images that look like label maps or depth too."""
+    mask: Masks | None = None
+    """Stylize only a part of each content."""
+    style_mask: Masks | None = None
+    """Take each style from a part of its image."""
     shard_size: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
     """In a mirror of files, pack the pictures into WebDataset shards of this many."""
     limit: Count | None = None
@@ -84,6 +131,8 @@ class Spec(RenderConfig, WorkerConfig):
     """A list of grids gives the points of them all."""
     styles_per_image: Count | None = None
     """Draw this many styles for each content, instead of using all."""
+    draw: Literal["any", "same_class", "other_class"] = "any"
+    """Which styles a content may draw, by their class folders."""
     seed: int = 0
     output: OutputLocation
 
@@ -93,6 +142,11 @@ class Spec(RenderConfig, WorkerConfig):
             raise ValueError("give both content and style, or pairs")
         if self.styles_per_image and not self.style:
             raise ValueError("styles_per_image: draws from style, so give content and style")
+        if self.draw != "any" and not self.styles_per_image:
+            raise ValueError("draw: needs styles_per_image")
+        for key in ("mask", "style_mask"):
+            if getattr(self, key) and self.pairs:
+                raise ValueError(f"{key}: is for content and style; give a pair its own mask")
         if self.copied and not (self.layout == "mirror" and self.content):
             raise ValueError("copy: needs layout: mirror, and content")
         if self.shard_size and (self.layout != "mirror" or self.pairs):
@@ -114,16 +168,61 @@ class Spec(RenderConfig, WorkerConfig):
         return RenderConfig.model_construct(**{name: getattr(self, name) for name in given})
 
 
+INCHES = {"in": 1, "cm": 1 / 2.54, "mm": 1 / 25.4}
+PRINT_DPI = 300
+
+
+def inches(text: str) -> float:
+    # A comma before three digits could also part thousands.
+    if not (found := re.fullmatch(r"(\d{1,5}(?:\.\d+|,\d\d?)?) *(in|cm|mm)", text.lower())):
+        raise ValueError(f"write a length like 60cm or 24in, not {text!r:.40}")
+    return float(found[1].replace(",", ".")) * INCHES[found[2]]
+
+
+def _checked_length(text: str) -> str:
+    inches(text)
+    return text
+
+
 class Again(WorkerConfig):
-    """Render pictures of an earlier run again, by id."""
+    """Render pictures of an earlier run again: some by id, or all from other copies of inputs."""
 
     kind: Literal["again"]
     root: Location
-    ids: Annotated[tuple[str, ...], one_or_more(str), Field(min_length=1)]
+    ids: Annotated[tuple[str, ...], one_or_more(str)] = ()
+    whole: bool = Field(False, alias="all")
+    """Make the whole root again, from your own copies of its inputs."""
+    content: Locations = ()
+    """With `ids`, other photos to give the pictures' look. With `all`, where the contents are."""
+    style: Locations = ()
+    """With `all`, where the styles are."""
+    mask: Locations = ()
+    """With `all`, where the masks are, if they lie elsewhere."""
     output: OutputLocation
     size: Side | Literal["original"] | None = None
     """Omitted: as before. `original` is the content's own size."""
+    width: Annotated[str, AfterValidator(_checked_length)] | None = None
+    """The width on paper, like 60cm or 24in, in place of `size`."""
+    dpi: Annotated[int, Field(ge=10, le=4800)] | None = None
+    """Written into the file. With `width` the default is 300."""
     quality: Quality | None = None
     format: Format | None = None
     like_preview: bool = True
-    """At a larger size, keep the look of the earlier picture."""
+    """Start from the stored picture. Otherwise paint it anew."""
+    edition: Edition | None = None
+    """`latest` lets a picture of an earlier look be painted anew, in the current one."""
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if bool(self.ids) == self.whole:
+            raise ValueError("ids: name some pictures, or else set all")
+        if self.size and self.width:
+            raise ValueError("width: takes the place of size; remove one")
+        if not self.whole and (self.style or self.mask):
+            raise ValueError("style and mask are only for all; a picture keeps its own")
+        if self.whole and not (self.content and self.style):
+            raise ValueError("all: needs content and style, the folders of your copies")
+        for key in ("size", "width", "dpi", "quality", "format", "edition"):
+            if self.whole and getattr(self, key):
+                raise ValueError(f"{key}: all makes the very same pictures; remove it")
+        return self

@@ -64,7 +64,7 @@ class Committer:
 
     def _add_shard(self, outcome: ShardOutcome) -> None:
         task, finished, culprit, reason, reused = outcome
-        old = self.root.manifest.shards.get(task.path) if task.recorded else None
+        old = self.root.manifest.shards.get(task.path) if task.sha256 else None
         kept = min(reused, old.pictures) if old else 0
         self.undone += old.pictures - kept if old else 0
         if finished:
@@ -90,9 +90,9 @@ class Committer:
         row = {"path": culprit.uri, "reason": reason, "digest": culprit.digest}
         row_of_run = {**row, "run": self.run, "time": datetime.now(UTC)}
         if failure.calls_for_another_draw:
-            if culprit.digest not in self.broken_styles:
-                self.broken_styles.add(culprit.digest)
-                self._failures.append(row_of_run)
+            if culprit.identity not in self.broken_styles:
+                self.broken_styles.add(culprit.identity)
+                self._failures.append(row_of_run | {"digest": culprit.identity})
             return
         self._note_cause(culprit.uri, reason)
         inputs = {"content": task.inputs.content.uri, "styles": [s.uri for s in task.inputs.styles]}

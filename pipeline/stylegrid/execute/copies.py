@@ -35,7 +35,7 @@ def copy_files(root: Root, files: Mapping[str, Input]) -> dict[str, str]:
         return rows
 
     def is_current(path: str) -> bool:
-        row, (uri, _, digest) = recorded.get(path, {}), files[path]
+        row, (uri, _, digest, *_) = recorded.get(path, {}), files[path]
         return path in present and (row.get("source"), row.get("digest")) == (uri, digest)
 
     root.record_copies(in_threads(copy_some, [path for path in files if not is_current(path)]))

@@ -1,6 +1,7 @@
 """Executing a plan: find what is missing, render it, and commit the rows."""
 
 import contextlib
+import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -20,10 +21,11 @@ from stylegrid.io.threads import in_threads
 from stylegrid.models import files
 from stylegrid.plan import roots
 from stylegrid.plan.missing.diff import PlanDiff, diff_plan
-from stylegrid.plan.missing.failures import obsolete, obsolete_of_shards
-from stylegrid.plan.missing.shard_diff import ShardDiff, diff_shards
+from stylegrid.plan.missing.failures import obsolete
+from stylegrid.plan.missing.outdated import Stored, refuse_changing_inputs
 from stylegrid.plan.pictures.job import Job, Outcome
-from stylegrid.plan.pictures.plan import Plan, SpecPlan
+from stylegrid.plan.pictures.plan import Plan
+from stylegrid_manifests import storage
 from stylegrid_manifests.log import Row
 from stylegrid_manifests.root import Root
 
@@ -55,7 +57,7 @@ class Result:
     sheets: str | None = None
 
     def absorb(self, other: "Result") -> None:
-        for name in ("planned", "already_done", "made", "failed", "seconds"):
+        for name in ("planned", "already_done", "made", "failed", "seconds", "copied", "uncopied"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.causes |= other.causes
 
@@ -63,11 +65,19 @@ class Result:
 def checked_diff(plan: Plan, replace: bool) -> PlanDiff:
     """Refuses all that a run would refuse before it writes. Changes nothing."""
     with refusing("output", plan.root.uri):
-        diff = diff_shards(plan) if isinstance(plan, SpecPlan) and plan.sources else diff_plan(plan)
-    if diff.needs_workers:
+        refuse_changing_inputs(plan, thorough=replace)
+        diff = diff_plan(plan)
+        copied = plan.root.copies() if plan.copies else {}
+    new_copies = any(
+        copied.get(path, {}).get("digest") != x.digest for path, x in plan.copies.items()
+    )
+    if (diff.has_work or new_copies) and not replace:
+        refuse_changing_inputs(plan, thorough=True)
+    if diff.to_make or diff.outdated.paths or new_copies:
         plan.refuse_harm()
-    if (stale := [*diff.stale.values(), *diff.stale_copies]) and not replace:
-        kind = ("shards" if plan.sources else "pictures") if diff.stale else "copies"
+    if (stale := diff.outdated.paths) and not replace:
+        only_copies = len(stale) == len(diff.outdated.copies)
+        kind = "copies" if only_copies else "shards" if plan.shards else "pictures"
         raise Refused(
             f"output: {len(stale):,} finished {kind}, such as {min(stale)}, "
             "were made from other inputs, settings or weights. "
@@ -95,7 +105,7 @@ def execute(
     model = whole_model(plan) if diff.needs_workers else None
     with refusing("output", root.uri):
         resumed = any(
-            records.covers(plan.selection, diff.planned, bool(plan.sources), run)
+            records.covers(plan.selection, diff.planned, bool(plan.shards), run)
             for run in records.unfinished(root).values()
         )
         record = _begin(plan, diff, job, spec) if diff.has_work or resumed else None
@@ -110,10 +120,10 @@ def execute(
             _render(plan, diff, job, model, committer, progress, actor, isolate=resumed)
             result.made, result.failed = committer.made, committer.failed
             result.causes, result.already_done = committer.causes, diff.done - committer.undone
-        if isinstance(diff, ShardDiff):
+        if plan.shards:
             _count_shards(result, diff)
         result.copied, result.uncopied = len(plan.copies) - len(uncopied), len(uncopied)
-        result.causes |= uncopied
+        result.causes |= uncopied | plan.unfound
         result.seconds = time.monotonic() - plan.started
         if record:
             stages["render"] = result.seconds - stages["plan"]
@@ -123,17 +133,13 @@ def execute(
         raise Stopped(f"Storage failed. {problem}. Mend that and run again.") from None
     with contextlib.suppress(Refused, OSError):  # only tidying, which the next run can do
         failed = committer.failed_ids if committer else ()
-        root.prune_failures(
-            partial(obsolete_of_shards, diff, job.run)
-            if isinstance(diff, ShardDiff)
-            else partial(obsolete, plan, job.run, failed)
-        )
+        root.prune_failures(partial(obsolete, plan, job.run, failed))
     return result
 
 
-def _count_shards(result: Result, diff: ShardDiff) -> None:
+def _count_shards(result: Result, diff: PlanDiff) -> None:
     """Members that no run could use are not tried again, and still count as failed."""
-    failures = [row for shard in diff.settled for row in shard.failures]
+    failures = diff.lasting_failures
     result.failed += len(failures)
     result.causes |= {row["path"]: row["reason"] for row in failures}
     result.planned = result.already_done + result.made + result.failed
@@ -148,36 +154,33 @@ def _begin(plan: Plan, diff: PlanDiff, job: Job, spec: dict[str, Any]) -> record
         # A repair leaves no work of its own behind: what it misses, `verify` finds again.
         "selection": None if spec.get("kind") == "repair" else plan.selection,
         "planned": diff.planned,
-        "shards": bool(plan.sources),
+        "shards": bool(plan.shards),
         "model_digest": job.model_digest,
         "versions": records.versions(),
     }
     root.record_run(job.run, record)
     root.manifest.revise(diff.revised)
-    _delete_stale(root, diff)
-    delete_copies(root, diff.stale_copies)
+    _delete(root, diff.outdated.files)
+    delete_copies(root, diff.outdated.copies)
+    if plan.classes is not None:
+        root.record_classes(plan.classes)
+    for path in () if storage.is_remote(root.uri) else plan.empty_folders():
+        os.makedirs(f"{root.uri}/{path}", exist_ok=True)
     return record
 
 
-def _delete_stale(root: Root, diff: PlanDiff) -> None:
+def _delete(root: Root, files: Sequence[Stored]) -> None:
     """A file with other bytes than its row records is the user's, and stays where it is."""
 
-    def delete(rows: Sequence[Row]) -> list[None]:
-        for row in rows:
-            if root.sha256(row["path"]) == row["sha256"]:
-                root.remove(row["path"])
+    def delete(some: Sequence[Stored]) -> list[None]:
+        for file in some:
+            if root.sha256(file.path) == file.sha256:
+                root.remove(file.path)
         return []
 
-    if isinstance(diff, ShardDiff):
-        root.manifest.retire_shards([shard.path for shard in diff.unwanted])
-        for shard in diff.unwanted:
-            if root.sha256(shard.path) == shard.sha256:
-                root.remove(shard.path)
-    elif diff.stale:
-        rows = root.manifest.with_ids(diff.stale, ["id", "path", "sha256"]).to_pylist()
-        # Rows go first: a file without a row is harmless, and a row without a file misleads.
-        root.manifest.retire(diff.stale)
-        in_threads(delete, rows)
+    # Rows go first: a file without a row is harmless, and a row without a file misleads.
+    root.manifest.retire({file.id for file in files})
+    in_threads(delete, files)
 
 
 def _summary(result: Result, stages: dict[str, float], committer: Committer | None) -> Row:
@@ -222,8 +225,9 @@ def _render(
             if here
             else stack.enter_context(_ray_pool(plan, job, model, actor))
         )
-        if isinstance(diff, ShardDiff):
-            settle(pool.run_shards(diff.tasks))
+        if diff.shards:
+            pictures = sum(task.source.pictures for task in diff.shards)
+            settle(pool.run_shards(map(plan.in_detail, diff.shards), pictures, len(diff.shards)))
         while diff.missing:
             settle(pool.run(diff.to_do(plan), len(diff.missing), diff.missing_tasks))
             committer.commit()

@@ -31,7 +31,9 @@ class LocalPool:
     def run(self, tasks: Iterator[Task], pictures: int, task_count: int) -> Iterator[Outcome]:
         return self._outcomes(chunk.tasks for chunk in chunks_of(tasks, lambda: LAST_CHUNK_COST))
 
-    def run_shards(self, tasks: Sequence[ShardTask]) -> Iterator[Outcome]:
+    def run_shards(
+        self, tasks: Iterator[ShardTask], pictures: int, count: int
+    ) -> Iterator[Outcome]:
         return self._outcomes(tasks)
 
     def _outcomes(self, works: Iterable[Sequence[Task] | ShardTask]) -> Iterator[Outcome]:

@@ -3,7 +3,7 @@
 import logging
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -95,10 +95,11 @@ class Pool:
         self._sizer = ChunkSizer(pictures, task_count)
         return self._supply(chunks_of(tasks, lambda: self._sizer.budget(self._resources.workers)))
 
-    def run_shards(self, tasks: Sequence[ShardTask]) -> Iterator[Outcome]:
+    def run_shards(
+        self, tasks: Iterator[ShardTask], pictures: int, count: int
+    ) -> Iterator[Outcome]:
         """With fewer shards than cores, each worker gets more of the cores."""
-        self._most = len(tasks)
-        self._sizer = ChunkSizer(sum(task.source.pictures for task in tasks), len(tasks))
+        self._most, self._sizer = count, ChunkSizer(pictures, count)
         return self._supply(Chunk([], shard=task) for task in tasks)
 
     def _supply(self, chunks: Iterator[Chunk]) -> Iterator[Outcome]:

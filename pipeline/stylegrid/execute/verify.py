@@ -1,7 +1,7 @@
 """A root's files held against its manifest."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -12,11 +12,14 @@ from stylegrid.execute.driver import Progress, execute
 from stylegrid.io.threads import in_threads
 from stylegrid.plan.inputs.digests import INPUT_COLUMNS, Inputs, flattened
 from stylegrid.plan.inputs.files import Input, md5
-from stylegrid.plan.missing.diff import outdated, paths_by_id
-from stylegrid.plan.missing.replay import plans_to_restore, shards_to_restore
+from stylegrid.plan.missing.outdated import refuse_changing_inputs, rows_of_changed_inputs
+from stylegrid.plan.pictures.replay import packed_by_runs, plans_to_restore
+from stylegrid.plan.roots import input_finder
 from stylegrid_manifests import storage
 from stylegrid_manifests.root import Root, unique_name
 from stylegrid_manifests.schema import ShardRecord, shards_in
+
+STYLE_COLUMNS = ("styles", "outside", "style_mask")
 
 
 @dataclass(frozen=True)
@@ -50,11 +53,10 @@ def verify(root: Root) -> Findings:
             sums |= zip(rows["id"].to_pylist(), rows["sha256"].to_pylist(), strict=True)
         changed = paths_by_id(_outdated_rows(rows, held, inputs, now))
         for shard in held:
-            source = storage.find(shard.source)
-            rewritten = source and source[1:] != (shard.source_size, shard.source_stamp)
-            if rewritten or any(path.startswith(f"{shard.path}/") for path in changed.values()):
+            if any(path.startswith(f"{shard.path}/") for path in changed.values()):
                 old[shard.id] = shard.path
         old |= {} if held else changed
+    old |= {shard.id: shard.path for shard in _of_changed_sources(root, shards, inputs)}
     files = set(root.paths("images"))
 
     def altered(digests: Mapping[str, str], digest: Callable[[str], str]) -> list[str]:
@@ -76,20 +78,41 @@ def verify(root: Root) -> Findings:
     )
 
 
+def paths_by_id(rows: pa.Table) -> dict[str, str]:
+    return dict(zip(rows["id"].to_pylist(), rows["path"].to_pylist(), strict=True))
+
+
 def _outdated_rows(
     rows: pa.Table, shards: Sequence[ShardRecord], inputs: Inputs, known: dict[str, str]
 ) -> pa.Table:
-    """`known` keeps the digests of styles and masks from one call to the next."""
-    contents = rows["content"].combine_chunks()
-    for shard in shards:  # whose members `verify` judges together
-        if shard.source_size:
-            contents = contents.filter(pc.invert(pc.starts_with(contents, f"{shard.source}/")))
-    others = flattened(rows, INPUT_COLUMNS.keys() - {"content"}).unique().to_pylist()
-    known |= inputs.digests_of("input", (uri for uri in others if uri not in known))
-    now = {uri: known[uri] for uri in others if uri in known}
-    now |= inputs.digests_of("input", contents.unique().to_pylist())
+    """`known` keeps the digests of styles from one call to the next."""
+    shared = flattened(rows, STYLE_COLUMNS).unique().to_pylist()
+    own = flattened(rows, INPUT_COLUMNS.keys() - set(STYLE_COLUMNS))
+    for shard in shards:  # whose members are judged together
+        if not shard.is_packed:
+            own = own.filter(pc.invert(pc.starts_with(own, f"{shard.source}/")))
+    known |= inputs.digests_of("input", (uri for uri in shared if uri not in known))
+    now = {uri: known[uri] for uri in shared if uri in known}
+    now |= inputs.digests_of("input", own.unique().to_pylist())
     columns = (pa.array(values, pa.string()) for values in (now.keys(), now.values()))
-    return rows.take(outdated(rows, *columns))
+    return rows.take(rows_of_changed_inputs(rows, *columns))
+
+
+def _of_changed_sources(
+    root: Root, shards: Collection[ShardRecord], inputs: Inputs
+) -> Iterator[ShardRecord]:
+    """Like a file, an input shard has changed only if its bytes have."""
+    written = [
+        shard
+        for shard in shards
+        if (source := storage.find(shard.source))
+        and source[1:] != (shard.source_size, shard.source_stamp)
+    ]
+    now = inputs.digests_of("input", (shard.source for shard in written))
+    yield from (shard for shard in written if now.get(shard.source) != shard.source_digest)
+    earlier = [shard for shard in shards if shard.is_packed and not shard.source_digest]
+    if earlier and (stamps := packed_by_runs(root, inputs)):
+        yield from (shard for shard in earlier if shard.source_stamp not in stamps)
 
 
 def _read(root: Root, path: str) -> bytes:
@@ -116,17 +139,17 @@ def _strays(root: Root, files: set[str], known: set[str]) -> list[str]:
 def repair(root: Root, findings: Findings, progress: Progress) -> None:
     """Altered and stray files are set aside, never deleted. A row is only ever replaced."""
     batch, damaged = unique_name(), (findings.missing | findings.altered).keys()
+    plans = list(plans_to_restore(root, damaged - findings.outdated.keys()))
+    for plan in plans:
+        plan.require_drawable(output.point for task in plan.fixed for output in task.outputs)
+        plan.require_drawable(point for shard in plan.shards for point in plan.points_of(shard))
+        refuse_changing_inputs(plan, thorough=True)
     for path in (*findings.altered.values(), *findings.stray):
         root.set_aside(path, batch)
-    copies = {path: row for path, row in root.copies().items() if path in damaged}
-    copy_files(
-        root, {path: Input(row["source"], "", row["digest"]) for path, row in copies.items()}
+    find, lost = (
+        input_finder(root),
+        (row for row in root.copies().values() if row["path"] in damaged),
     )
-    wanted = damaged - findings.outdated.keys()
-    root.manifest.catch_up()
-    shards = [shard for shard in root.manifest.shards.values() if shard.id in wanted]
-    for shard_plan, diff in shards_to_restore(root, shards):
-        execute(shard_plan, {"kind": "repair"}, progress=progress, diff=diff)
-    if wanted := wanted - {shard.id for shard in shards}:
-        for plan in plans_to_restore(root, wanted):
-            execute(plan, {"kind": "repair"}, progress=progress)
+    copy_files(root, {x["path"]: Input(find(x["source"]), "", x["digest"]) for x in lost})
+    for plan in plans:
+        execute(plan, {"kind": "repair"}, progress=progress)

@@ -20,6 +20,7 @@ from stylegrid.io.formats import FORMAT_OF_SUFFIX
 
 MAX_PIXELS = 400_000_000
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 MAX_PROFILE_BYTES = 2**26
 JPEG_END = b"\xff\xd9"
 # By their numbers in ITU-T H.273, which PNG's cICP and the nclx of AVIF and HEIF share.
@@ -45,9 +46,12 @@ def require_within_limit(size: tuple[int, int]) -> None:
         raise ValueError(f"the image is over the limit of {MAX_PIXELS // 10**6} megapixels")
 
 
-def opened(data: bytes) -> Image.Image:
-    """Reads only the header, except of TIFF files that Pillow would misread."""
-    if data[:4] in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+") and (image := _deep_tiff(data)):
+def opened(data: bytes, exact: bool = False) -> Image.Image:
+    """Reads only the header, except of TIFF files that Pillow would misread.
+
+    With `exact`, a deep TIFF's numbers are not scaled to 8 bits.
+    """
+    if data[:4] in TIFF_SIGNATURES and not exact and (image := _deep_tiff(data)):
         return image
     if data.startswith(PNG_SIGNATURE):
         return _png(data)
@@ -90,6 +94,34 @@ def loaded(image: Image.Image, data: bytes | None) -> Image.Image:
             raise
         return one
     return image
+
+
+def unread_part(data: bytes, kind: str) -> str | None:
+    """What a file holds besides the one frame of colours and opacity that is read."""
+    if kind == "JPEG":  # whose further frames are a phone's previews and gain maps
+        return None
+    try:
+        frames, bands = (
+            _tiff_extent(data) if kind == "TIFF" else (getattr(opened(data), "n_frames", 1), 0)
+        )
+    except Exception:  # the decoders raise many kinds on damaged data
+        return "a damaged further frame"
+    return f"{frames} frames" if frames > 1 else f"{bands} bands" if bands else None
+
+
+def _tiff_extent(data: bytes) -> tuple[int, int]:
+    """The number of pages, and that of bands if some are neither colour nor opacity."""
+    import tifffile
+
+    with tifffile.TiffFile(io.BytesIO(data)) as file:
+        # Previews and the levels of a pyramid repeat the first page.
+        pages = [
+            x for x in (page.aspage() for page in file.pages) if not (x.is_reduced or x.is_mask)
+        ]
+        first = file.pages.first
+    colours = {0: 1, 1: 1, 3: 1, 5: 4}.get(first.photometric, 3)
+    read = colours + (first.extrasamples[:1] in ((1,), (2,)))
+    return len(pages), first.samplesperpixel if first.samplesperpixel > read else 0
 
 
 def in_8_bits(values: np.ndarray, white: float) -> np.ndarray:

@@ -2,10 +2,12 @@
 
 import contextlib
 import io
+import struct
 from collections.abc import Callable
+from functools import cache
 from typing import IO, Any
 
-from PIL import ExifTags, Image, PngImagePlugin
+from PIL import ExifTags, Image, ImageCms, PngImagePlugin
 
 from stylegrid.io import decoding
 from stylegrid.io.formats import LOSSY, WITH_TRANSPARENCY
@@ -26,6 +28,7 @@ def encode(
     quality: int = 95,
     description: str = "",
     scratch: Callable[[], IO[bytes]] = io.BytesIO,
+    with_profile: bool = False,
 ) -> bytes:
     """A file in one of the `formats`, turned back to the picture's stored orientation."""
     image = picture.image
@@ -36,6 +39,8 @@ def encode(
     if kind == "PPM" and picture.subtype != "RGB":  # .pgm and .pbm files cannot hold colour
         image = image.convert("1" if picture.subtype == "1" else "L")
     options = _metadata(picture, kind, description)
+    if with_profile:
+        options["icc_profile"] = _srgb_profile()
     if kind == "JPEG2000":
         options["no_jp2"] = picture.subtype == "j2k"
     if kind in LOSSY:
@@ -53,6 +58,13 @@ def encode(
         return file.read()
 
 
+@cache
+def _srgb_profile() -> bytes:
+    """With a fixed date in its header, so that the same picture gives the same bytes."""
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    return profile[:24] + struct.pack(">6H", 2000, 1, 1, 0, 0, 0) + profile[36:]
+
+
 def _metadata(picture: Picture, kind: str, description: str) -> dict[str, Any]:
     exif, text = Image.Exif(), PngImagePlugin.PngInfo()
     options: dict[str, Any] = {"dpi": picture.dpi} if picture.dpi else {}
@@ -62,6 +74,9 @@ def _metadata(picture: Picture, kind: str, description: str) -> dict[str, Any]:
         text.add_itxt("XML:com.adobe.xmp", options["xmp"].decode())
     elif picture.orientation != 1:
         exif[ExifTags.Base.Orientation] = picture.orientation
+    if kind == "WEBP" and picture.dpi:  # which has no field of its own
+        exif[ExifTags.Base.XResolution], exif[ExifTags.Base.YResolution] = picture.dpi
+        exif[ExifTags.Base.ResolutionUnit] = 2
     if kind == "PNG":
         text.add_text("Description", description)
         options |= {"compress_level": 1, "pnginfo": text}

@@ -29,6 +29,15 @@ def suffix(name: str) -> str:
     return ending.lower() if stem else ""
 
 
+def stem(name: str) -> str:
+    """Without its suffix, and with its folders."""
+    return name.rpartition(".")[0] if suffix(name) else name
+
+
+def is_gzipped_tar(name: str) -> bool:
+    return name.lower().endswith((".tar.gz", ".tgz"))
+
+
 def is_image_name(name: str) -> bool:
     return (ending := suffix(name)) in FORMAT_OF_SUFFIX or ending in UNREADABLE_SUFFIXES
 

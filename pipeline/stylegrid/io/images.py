@@ -9,7 +9,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from stylegrid.errors import BadInput, Undecodable
-from stylegrid.io import decoding
+from stylegrid.io import decoding, masks
 from stylegrid.io.decoding import MAX_PIXELS
 
 _Turn = Image.Transpose
@@ -32,6 +32,7 @@ class Resize:
     crop: int | None = None  # then keep this square from the centre
     enlarge: bool = True
     scale: float = 1.0
+    region: masks.Region | None = None  # if the image is a mask: which part of it becomes white
 
     def size(self, width: int, height: int) -> tuple[int, int]:
         factor = self.short_side / min(width, height) if self.short_side else 1.0
@@ -60,7 +61,9 @@ def decode(uri: str, data: bytes, resize: Resize, max_pixels: int = MAX_PIXELS) 
     if not data:
         raise Undecodable(uri, "the file is empty")
     try:
-        return picture_of(uri, decoding.opened(data), resize, max_pixels, data)
+        return picture_of(
+            uri, decoding.opened(data, resize.region is not None), resize, max_pixels, data
+        )
     except UnidentifiedImageError:
         raise Undecodable(uri, "not an image of a kind that can be read; save it as PNG") from None
     except BadInput:
@@ -89,7 +92,11 @@ def picture_of(
     # Pillow turns a TIFF as it loads and drops the tag, and a PNG's tag may follow its pixels.
     pending = decoding.orientation(image)
     stored, in_xmp = max(stored, pending), pending > 1 and _is_oriented_by_xmp_alone(image)
-    profile, image = image.info.get("icc_profile"), _in_8_bits(image)
+    chosen = None if resize.region is None else masks.by_class(uri, image, resize.region)
+    if chosen:  # whose edges stay hard, so that every other pixel stays as it was
+        profile, image = None, chosen.resize(size, Image.Resampling.NEAREST)
+    else:
+        profile, image = image.info.get("icc_profile"), _in_8_bits(image)
     if image.size != size:
         image = resized(image, size)
     image = _in_srgb(image, profile)
@@ -158,6 +165,12 @@ def size_of(data: bytes) -> tuple[int, int]:
     with contextlib.suppress(Exception):
         return decoding.opened(data).size
     return 0, 0
+
+
+def upright_size_of(data: bytes) -> tuple[int, int]:
+    width, height = size_of(data)
+    turned = width and decoding.orientation(decoding.opened(data)) > 4
+    return (height, width) if turned else (width, height)
 
 
 def on_white(image: Image.Image) -> Image.Image:

@@ -5,6 +5,7 @@ A member's URI is its archive's, then a slash, then its name within the archive.
 
 import contextlib
 import errno
+import gzip
 import os
 import re
 import tarfile
@@ -49,22 +50,20 @@ def _parquet_reader(uri: str) -> Reader:
 
 READERS: dict[str, Callable[[str], Reader]] = {
     "zip": ZipReader,
-    "tar": TarReader,
+    **dict.fromkeys(("tar", "tar.gz", "tgz"), TarReader),
     "parquet": _parquet_reader,
 }
-_ARCHIVE_END = re.compile(rf"\.({'|'.join(READERS)})(?=/)", re.IGNORECASE)
+_SUFFIX = rf"\.({'|'.join(map(re.escape, READERS))})"
+_ARCHIVE, _ARCHIVE_END = (re.compile(_SUFFIX + end, re.IGNORECASE) for end in ("$", "(?=/)"))
 _DAMAGE = (
-    zipfile.BadZipFile,
-    tarfile.TarError,
-    zlib.error,
-    EOFError,
-    RuntimeError,
-    ValueError,
+    *(zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError),
+    # The readers raise these for sizes, offsets and types that make no sense.
+    *(RuntimeError, ValueError, OverflowError, MemoryError, LookupError, TypeError),
 )
 
 
 def is_archive(uri: str) -> bool:
-    return uri.rpartition(".")[2].lower() in READERS
+    return bool(_ARCHIVE.search(uri))
 
 
 @contextlib.contextmanager
@@ -72,8 +71,9 @@ def whole(uri: str) -> Iterator[None]:
     try:
         yield
     except (*_DAMAGE, OSError) as error:
-        # Arrow reports a damaged page as a bare OSError.
-        if isinstance(error, OSError) and (error.errno or type(error) is not OSError):
+        # Arrow reports a damaged page as a bare OSError, and a seek to a false offset is EINVAL.
+        bare = type(error) is OSError and error.errno in (None, errno.EINVAL)
+        if not (bare or isinstance(error, _DAMAGE)):
             raise
         raise BadInput(uri, "the archive is not whole; download it again") from None
 
@@ -82,8 +82,8 @@ def whole(uri: str) -> Iterator[None]:
 def _opened(archive: File, process: int) -> tuple[Reader, dict[str, int]]:
     """Keyed by process, because a forked one would share the position in the file."""
     with whole(archive.uri):
-        reader = READERS[archive.uri.rpartition(".")[2].lower()](archive.uri)
-    return reader, reader.members()
+        reader = READERS[_ARCHIVE.findall(archive.uri)[0].lower()](archive.uri)
+        return reader, reader.members()
 
 
 def members(archive: File) -> list[File]:
@@ -123,7 +123,5 @@ def read(uri: str) -> bytes:
         raise FileNotFoundError(errno.ENOENT, "the file is not there", uri)
     if sizes[name] > MAX_MEMBER_BYTES:
         raise BadInput(uri, "the archive's member is over the limit of 2 GiB")
-    try:
+    with whole(uri):
         return reader.read(name)
-    except _DAMAGE as error:
-        raise BadInput(uri, f"the archive's member cannot be read: {error}") from None

@@ -25,6 +25,7 @@ Sample = list[Member]
 class Batch(NamedTuple):
     samples: list[Sample]  # in Parquet, only the cells of the image columns
     rows: "pa.RecordBatch | None" = None
+    nested: tuple[str, ...] = ()  # columns that hold images, and are no image columns
 
 
 class ShardWriter(Protocol):

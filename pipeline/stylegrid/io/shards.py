@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import IO
 
 from stylegrid.io import readers, tars
-from stylegrid.io.formats import suffix
+from stylegrid.io.formats import is_gzipped_tar, suffix
 from stylegrid.io.samples import Batch, ShardWriter
 
 
@@ -13,7 +13,7 @@ def is_parquet(uri: str) -> bool:
 
 
 def is_shard(uri: str) -> bool:
-    return suffix(uri) in ("tar", "parquet")
+    return suffix(uri) in ("tar", "parquet") or is_gzipped_tar(uri)
 
 
 def batches(uri: str) -> Iterator[Batch]:
@@ -26,4 +26,8 @@ def batches(uri: str) -> Iterator[Batch]:
 def writer(uri: str, file: IO[bytes]) -> ShardWriter:
     from stylegrid.io import parquet
 
-    return parquet.ParquetWriter(file) if is_parquet(uri) else tars.TarWriter(file)
+    return (
+        parquet.ParquetWriter(file)
+        if is_parquet(uri)
+        else tars.TarWriter(file, is_gzipped_tar(uri))
+    )

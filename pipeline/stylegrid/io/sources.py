@@ -12,7 +12,7 @@ from pathspec.patterns.gitignore import GitIgnorePatternError
 
 from stylegrid.errors import BadInput, Refused
 from stylegrid.io import readers, shards
-from stylegrid.io.formats import is_hidden, is_image_name, suffix
+from stylegrid.io.formats import is_gzipped_tar, is_hidden, is_image_name, suffix
 from stylegrid.io.locations import refusing
 from stylegrid_manifests import storage
 from stylegrid_manifests.storage import File
@@ -79,8 +79,6 @@ def expand(
 
 def _listing(source: str, open_archives: bool, open_shards: bool) -> Listing:
     if named := readers.find(source):
-        if source.lower().endswith((".gz", ".tgz")):
-            raise ValueError(f"{source} cannot be read in place. Use a zip or a plain tar file")
         folder, files = source.rpartition("/")[0], [named]
         if not readers.is_archive(source):
             return Listing(folder, files, [], [])
@@ -93,13 +91,21 @@ def _listing(source: str, open_archives: bool, open_shards: bool) -> Listing:
     in_shards = sum(file.size for file in files if shards.is_shard(file.uri))
     # A banner beside the shards must not hide them. A tar beside its unpacked images is left.
     open_archives |= not loose or (not open_shards and in_shards > 4 * sum(loose))
-    listing, tars = Listing(folder, [], [], []), {x.uri for x in files if suffix(x.uri) == "tar"}
+    listing = Listing(folder, [], [], [])
+    tars = {re.sub(r"\.(tar|tar\.gz|tgz)$", "", x.uri) for x in files if shards.is_shard(x.uri)}
     for file in files:
         # img2dataset puts a table of notes beside each tar.
-        if not (open_archives and readers.is_archive(file.uri)) or f"{file.uri[:-8]}.tar" in tars:
+        if not (open_archives and readers.is_archive(file.uri)) or (
+            suffix(file.uri) == "parquet" and file.uri[:-8] in tars
+        ):
             (listing.images if is_image_name(file.uri) else listing.others).append(file)
         elif shards.is_shard(file.uri) and not open_shards:
             listing.shards.append(file)
+        elif is_gzipped_tar(file.uri):
+            raise ValueError(
+                f"{file.uri} can be read only in order, as a mirror reads its contents. "
+                "Use a zip or a plain tar file"
+            )
         else:
             for member in readers.members(file):
                 if not is_skipped(member.uri[len(file.uri) + 1 :], is_hidden):

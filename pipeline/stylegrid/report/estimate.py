@@ -14,11 +14,10 @@ from stylegrid.errors import BadInput
 from stylegrid.execute.driver import whole_model
 from stylegrid.io import formats, images
 from stylegrid.io.images import Resize
-from stylegrid.plan.inputs.files import Input, pixels_of
+from stylegrid.plan.inputs.files import pixels_of
 from stylegrid.plan.inputs.shard_batches import batches_of
 from stylegrid.plan.missing.diff import PlanDiff
-from stylegrid.plan.missing.shard_diff import ShardDiff
-from stylegrid.plan.pictures.plan import Plan, SpecPlan
+from stylegrid.plan.pictures.plan import Plan
 from stylegrid.plan.pictures.tasks import Task
 from stylegrid_manifests import storage
 from stylegrid_manifests.storage.store import BLOCK_BYTES
@@ -43,23 +42,24 @@ def rough_bytes(plan: Plan, diff: PlanDiff) -> float | None:
     return diff.to_make * fmean(sizes) if sizes else None
 
 
-def _first_tasks(
-    plan: Plan, diff: PlanDiff, count: int
-) -> Iterator[tuple[Task, dict[Input, bytes]]]:
+def _first_tasks(plan: Plan, diff: PlanDiff, count: int) -> Iterator[tuple[Task, dict[str, bytes]]]:
     """Each with its content's bytes, if those have come out of a shard."""
-    if not (isinstance(diff, ShardDiff) and isinstance(plan, SpecPlan)):
+    if not diff.shards:
         yield from ((task, {}) for task in islice(diff.to_do(plan), count))
         return
-    for shard in diff.tasks[:1]:
-        with contextlib.suppress(BadInput, StopIteration):
-            _, contents, held = next(batches_of(shard.source, plan.spec))
-            for content in islice(contents.values(), count):
-                yield plan.pairing.task_in(shard.tree, content, ()), held
+    shard = plan.in_detail(diff.shards[0])
+    with contextlib.suppress(BadInput, StopIteration, IsADirectoryError):
+        _, contents, held = next(batches_of(shard.source))
+        for content in islice(contents.values(), count):
+            if plan.shard_pairing:
+                yield plan.shard_pairing.task_in(shard.tree, content, ()), held
+            elif shard.recorded and content.name in shard.recorded.tasks:
+                yield shard.recorded.tasks[content.name], held
 
 
-def _bytes(plan: Plan, task: Task, held: dict[Input, bytes]) -> float:
+def _bytes(plan: Plan, task: Task, held: dict[str, bytes]) -> float:
     config, content = plan.config, task.inputs.content
-    size = images.size_of(held[content]) if content in held else pixels_of(content)
+    size = images.size_of(held[content.uri]) if content.uri in held else pixels_of(content)
     if not all(size):
         return 0
     width, height = Resize(config.size).size(*size)
@@ -101,9 +101,9 @@ def pilot(plan: Plan, diff: PlanDiff) -> Estimate | None:
 def _requests(plan: Plan, diff: PlanDiff, size: float) -> int:
     """For contents and pictures. Styles add at most one for each picture."""
     writes = storage.is_remote(plan.root.uri)
-    if not isinstance(diff, ShardDiff):
+    if not diff.shards:
         reads = sum(storage.is_remote(task.inputs.content.uri) for task in diff.to_do(plan))
         return reads + writes * diff.to_make
-    sources = (task.source for task in diff.tasks if storage.is_remote(task.source.file.uri))
-    reads = sum(len(source.packed) or 2 + source.file.size // BLOCK_BYTES for source in sources)
-    return reads + writes * (3 * len(diff.tasks) + int(size) // (4 * BLOCK_BYTES))
+    sources = (task.source for task in diff.shards if storage.is_remote(task.source.file.uri))
+    reads = sum(len(source.packed) or 4 + 2 * source.file.size // BLOCK_BYTES for source in sources)
+    return reads + writes * (3 * len(diff.shards) + int(size) // (4 * BLOCK_BYTES))

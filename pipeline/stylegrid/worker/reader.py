@@ -8,8 +8,8 @@ from PIL import Image
 
 from stylegrid.config.render import RenderConfig
 from stylegrid.errors import BadInput, Undecodable
-from stylegrid.io import images
-from stylegrid.io.loading import Loader, load_content
+from stylegrid.io import decoding, images
+from stylegrid.io.loading import Loader, load_content, masked
 from stylegrid.plan.inputs.files import Input, read_unchanged
 from stylegrid.plan.pictures.job import Failure
 from stylegrid.plan.pictures.tasks import Task
@@ -24,20 +24,32 @@ class LoadedContent(NamedTuple):
 
 
 def loader_of(file: Input, data: bytes | None = None) -> Loader:
+    """A style's mask becomes its transparency."""
+    if file.mask:
+        return masked(
+            loader_of(file._replace(mask=None), data), loader_of(file.mask), file.mask.region
+        )
+
     def decoded(*limits: Any) -> images.Picture:
         return images.decode(file.uri, read_unchanged(file) if data is None else data, *limits)
 
     return Loader(file.uri, decoded)
 
 
-def load(config: RenderConfig, tasks: list[Task], held: Mapping[Input, bytes]) -> LoadedContent:
-    """`held` are the contents that have been read already."""
-    content, mask = tasks[0].inputs.content, tasks[0].inputs.mask
-    resize = images.Resize(config.size, config.crop)
+def load(config: RenderConfig, tasks: list[Task], held: Mapping[str, bytes]) -> LoadedContent:
+    """`held` are the inputs that have been read already, by URI."""
+    content, mask = tasks[0].inputs.content._replace(mask=None), tasks[0].inputs.mask
+    data = held[content.uri] if content.uri in held else read_unchanged(content)
     picture, region = load_content(
-        loader_of(content, held.get(content)), mask and loader_of(mask), resize
+        loader_of(content, data),
+        mask and loader_of(mask, held.get(mask.uri)),
+        images.Resize(config.size, config.crop),
+        mask and mask.region,
     )
-    if config.layout != "mirror":
+    if config.layout == "mirror":
+        if part := decoding.unread_part(data, picture.kind):
+            raise Undecodable(content.uri, f"it has {part}, and its picture would lose some")
+    else:
         dpi = picture.dpi[::-1] if picture.dpi and picture.orientation > 4 else picture.dpi
         picture = replace(picture, orientation=1, dpi=dpi)
     return LoadedContent(tasks, picture, region)

@@ -5,9 +5,10 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import IO, NamedTuple
 
+from stylegrid.config.checks import require_drawable
 from stylegrid.errors import BadInput
 from stylegrid.io import shards
-from stylegrid.plan.inputs.files import Input
+from stylegrid.plan.inputs.files import CHANGED, Input
 from stylegrid.plan.pictures.job import Failure, Outcome
 from stylegrid.plan.pictures.tasks import ShardTask, Task
 from stylegrid.worker.worker import Worker
@@ -66,29 +67,43 @@ class CrashTrace:
 class ShardPictures:
     def __init__(self, worker: Worker, task: ShardTask, earlier: EarlierPictures) -> None:
         job, root = worker.encoder.job, Root(worker.encoder.job.root)
-        assert job.pairing
-        self.worker, self.pairing, self.tree, self.earlier = worker, job.pairing, task.tree, earlier
+        self.worker, self.task, self.earlier = worker, task, earlier
         self.trace = CrashTrace(root, job.run, task) if task.crashes else None
         self.broken_styles: list[Failure] = []
-        self._broken: set[int] = set()
+        self._broken: set[str] = set()
+
+    def _task_of(self, content: Input) -> Task:
+        if not self.task.recorded:
+            pairing = self.worker.encoder.job.pairing
+            assert pairing
+            return pairing.task_in(self.task.tree, content, self._broken)
+        task = self.task.recorded.tasks[content.name]
+        if task.inputs.content.digest != content.digest:
+            raise BadInput(content.uri, CHANGED)
+        return task._replace(inputs=task.inputs._replace(content=content))
 
     def of(
-        self, contents: Sequence[Input], held: Mapping[Input, bytes]
+        self, contents: Sequence[Input], held: Mapping[str, bytes]
     ) -> tuple[dict[Input, Made], dict[Input, Failure]]:
-        """`held` are the contents that have been read already."""
+        """`held` are the inputs that have been read already, by URI."""
         made, failed = dict[Input, Made](), dict[Input, Failure]()
+        if recorded := self.task.recorded:
+            contents = [content for content in contents if content.name in recorded.tasks]
         # Contents that drew a broken style come round again.
         while waiting := [one for one in contents if one not in made and one not in failed]:
-            tasks = [self.pairing.task_in(self.tree, content, self._broken) for content in waiting]
+            tasks = list(map(self._task_of, waiting))
             writer, missing = MemoryWriter(self.worker.encoder), []
             for task in tasks:
                 if data := self.earlier.take(task.outputs[0].id):
                     writer.files[task.outputs[0].id] = data
                 else:
+                    require_drawable(self.worker.config, self.worker.card, task.outputs[0].point)
                     missing.append(task)
             for failure in self._rendered(missing, writer, held).failures:
+                if recorded:
+                    raise BadInput(failure.culprit.uri, failure.reason)
                 if failure.calls_for_another_draw:
-                    self._broken |= self.pairing.broken_places([failure.culprit.digest])
+                    self._broken.add(failure.culprit.identity)
                     self.broken_styles.append(failure)
                 else:
                     failed[failure.task.inputs.content] = failure
@@ -99,7 +114,7 @@ class ShardPictures:
         return made, failed
 
     def _rendered(
-        self, tasks: list[Task], writer: MemoryWriter, held: Mapping[Input, bytes]
+        self, tasks: list[Task], writer: MemoryWriter, held: Mapping[str, bytes]
     ) -> Outcome:
         if not self.trace:
             return self.worker.render(tasks, writer, held)

@@ -13,9 +13,11 @@ from stylegrid.errors import BadInput
 from stylegrid.io import images, shards
 from stylegrid.io.formats import OUTPUT_SUFFIXES
 from stylegrid.io.samples import Member, ShardWriter
+from stylegrid.plan.inputs.digests import md5_of
+from stylegrid.plan.inputs.files import CHANGED, MISSING
 from stylegrid.plan.inputs.shard_batches import ShardBatch, batches_of
 from stylegrid.plan.pictures.job import Failure, Outcome, ShardOutcome
-from stylegrid.plan.pictures.rows import row_of
+from stylegrid.plan.pictures.rows import packed_columns, row_of
 from stylegrid.plan.pictures.tasks import ShardTask
 from stylegrid.plan.roots import open_root
 from stylegrid.render import devices
@@ -35,7 +37,7 @@ def render_shard(worker: Worker, task: ShardTask) -> Outcome:
         try:
             return ShardRun(worker, task).outcome()
         except Overtaken:  # the next run of the loop takes that shard's pictures
-            task = task._replace(recorded="")
+            task = task._replace(sha256="")
         except BadInput as error:
             return Outcome(shard=ShardOutcome(task, None, error.uri, error.reason))
 
@@ -46,28 +48,44 @@ class ShardRun:
         self.root = open_root(self.job.root)
         self.uri = f"{self.root.uri}/{task.path}"
         self.tables: list[pa.Table] = []
-        self.failures: list[Row] = []
-        self.retry = False
+        self.failures: list[Row] = list(task.recorded.shard.failures) if task.recorded else []
+        self.retry = bool(task.recorded and task.recorded.shard.retry)
+        self._packed = {sample.content: packed_columns(sample) for sample in task.source.packed}
 
     def _scratch(self) -> IO[bytes]:
         """Beside the output if that is a disk, since the system's folder may be in memory."""
         local = not storage.is_remote(self.root.uri)
         return tempfile.TemporaryFile(dir=f"{self.root.uri}/.staging" if local else None)
 
+    def _source_digest(self) -> str:
+        """A shard that a manifest records is made from the same bytes, or not at all."""
+        file, recorded = self.task.source.file, self.task.recorded
+        old = recorded and recorded.shard
+        if self.task.source.packed:
+            return file.stamp
+        if old and old.is_packed:
+            raise BadInput(file.uri, "its files differ from those that were packed")
+        if not (digest := md5_of(file.uri)):
+            raise BadInput(
+                file.uri, "the file cannot be read" if storage.find(file.uri) else MISSING
+            )
+        if old and (old.source_digest not in ("", digest) or old.source_size != file.size):
+            raise BadInput(file.uri, CHANGED)
+        return digest
+
     def outcome(self) -> Outcome:
-        assert self.job.pairing
-        present = self.root.sha256(self.task.path)
+        present, source_digest = self.root.sha256(self.task.path), self._source_digest()
         with self._scratch() as file, self._scratch() as kept:
             earlier = EarlierPictures(kept)
             # A shard that was changed since its record may hold pictures that were edited.
-            if present and self.task.recorded in ("", present):
+            if present and self.task.sha256 in ("", present):
                 earlier.gather(self.uri)
             pictures, writer = (
                 ShardPictures(self.worker, self.task, earlier),
                 shards.writer(self.uri, file),
             )
             try:
-                for work in batches_of(self.task.source, self.job.pairing.spec):
+                for work in batches_of(self.task.source):
                     self._write(writer, pictures, work)
                     self.worker.step(0)
             finally:
@@ -75,6 +93,8 @@ class ShardRun:
             rows = pa.concat_tables([self.root.manifest.schema.empty_table(), *self.tables])
             if self.failures and not rows:
                 raise BadInput(self.failures[0]["path"], self.failures[0]["reason"])
+            if self.task.recorded and len(rows) != self.task.recorded.shard.pictures:
+                raise BadInput(self.task.source.file.uri, CHANGED)
             sha256, size = storage.digest(file, "sha256"), file.tell()
             if sha256 != present:
                 self._publish(file, present, earlier)
@@ -90,6 +110,7 @@ class ShardRun:
             retry=self.retry,
             run=self.job.run,
             look=self.job.look,
+            source_digest=source_digest,
         )
         return Outcome(
             failures=pictures.broken_styles,
@@ -108,6 +129,8 @@ class ShardRun:
                 for content in filter(None, own):
                     self._fail(failed.get(content) or failure._replace(task=made[content].task))
                 continue
+            if not all(content in made for content in filter(None, own)):  # as it was recorded
+                continue
             kept[place] = [
                 self._stylized(member, made[content].data) if content else member
                 for member, content in zip(sample, own, strict=True)
@@ -121,7 +144,8 @@ class ShardRun:
             if source:
                 task, data = made[source]
                 output = task.outputs[0]._replace(path=f"{self.task.path}/{name}")
-                rows.append(row_of(self.job, task, output, data, images.size_of(data), arithmetic))
+                row = row_of(self.job, task, output, data, images.size_of(data), arithmetic)
+                rows.append(row | self._packed.get(source, {}))
         self.tables.append(pa.Table.from_pylist(rows, self.root.manifest.schema))
 
     def _stylized(self, member: Member, data: bytes) -> Member:
@@ -137,7 +161,7 @@ class ShardRun:
         self.failures.append(row | inputs | {"reason": reason})
 
     def _publish(self, file: IO[bytes], present: str, earlier: EarlierPictures) -> None:
-        path, recorded = self.task.path, self.task.recorded
+        path, recorded = self.task.path, self.task.sha256
         if present and not (recorded or earlier.found):
             raise BadInput(self.uri, "a file that stylegrid did not write is in the way; move it")
         if earlier.left and not self.job.replace:

@@ -34,6 +34,7 @@ class Worker:
         self, job: Job, model: Model, threads: int, device: str | None, gpu_share: float = 1.0
     ) -> None:
         place = devices.chosen(device)
+        self.card = model.file.card
         self.config, on_gpu = job.config, place.type == "cuda"
         self.renderer = Renderer(model, job.config, job.spans, place, gpu_share)
         self.encoder = Encoder(job, str(self.renderer.precision), on_gpu)
@@ -54,9 +55,9 @@ class Worker:
         self.on_progress()
 
     def render(
-        self, tasks: Sequence[Task], writer: Writer | None = None, held: Mapping[Input, bytes] = {}
+        self, tasks: Sequence[Task], writer: Writer | None = None, held: Mapping[str, bytes] = {}
     ) -> Outcome:
-        """`held` are the contents that have been read already."""
+        """`held` are the inputs that have been read already, by URI."""
         write = (writer or self.writer).write
         outcome = Outcome(device=devices.name_of(self.renderer.device))
         groups = itertools.groupby(tasks, lambda task: (task.inputs.content, task.inputs.mask))
@@ -87,7 +88,7 @@ class Worker:
         self.step(0)
 
     def _read_ahead(
-        self, groups: deque[list[Task]], held: Mapping[Input, bytes], outcome: Outcome
+        self, groups: deque[list[Task]], held: Mapping[str, bytes], outcome: Outcome
     ) -> Iterator[LoadedContent]:
         """The last image's size decides how many of the next are read meanwhile."""
         reading: deque[tuple[list[Task], Future[LoadedContent]]] = deque()

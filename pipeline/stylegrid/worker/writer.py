@@ -7,6 +7,7 @@ import json
 import posixpath
 import re
 import tempfile
+from dataclasses import replace
 from typing import Protocol
 
 from stylegrid.errors import BadInput
@@ -40,8 +41,11 @@ class Encoder:
     def encoded(self, task: Task, output: Output, picture: images.Picture) -> bytes:
         config = self.job.config
         kind, recipe = (config.file_format or picture.kind).upper(), self._recipe(task, output)
+        picture = replace(picture, dpi=(self.job.dpi, self.job.dpi)) if self.job.dpi else picture
+        # Loaders ignore a profile, and it would add 600 bytes to each of a mirror's files.
+        options = (config.jpeg_quality, recipe, self._scratch, config.layout != "mirror")
         try:
-            return encoding.encode(picture, kind, config.jpeg_quality, recipe, self._scratch)
+            return encoding.encode(picture, kind, *options)
         except (OSError, ValueError) as error:  # WebP, for one, stops at 16,383 pixels a side
             if getattr(error, "errno", None):  # the system's trouble, not the picture's
                 raise
@@ -61,6 +65,8 @@ class Encoder:
             "styles": [named(style) for style in inputs.styles],
             "mask": named(inputs.mask),
             "outside": named(inputs.outside),
+            "style_mask": named(inputs.styles[0].mask),
+            "start_picture": named(inputs.start),
             **output.point.values(self.job.config.band_names),
             **self._public,
         }

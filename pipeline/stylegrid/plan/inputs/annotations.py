@@ -1,97 +1,229 @@
 """A data set's annotations: a mirror must neither paint them nor make them untrue."""
 
+import itertools
+import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
-from stylegrid.config.stylize import Spec
-from stylegrid.errors import Refused
-from stylegrid.io import decoding, readers
-from stylegrid.io.formats import FORMAT_OF_SUFFIX, LOSSY, suffix
+from stylegrid.errors import BadInput, Refused
+from stylegrid.io import decoding, readers, sidecars, sources
+from stylegrid.io.formats import (
+    FORMAT_OF_SUFFIX,
+    LOSSY,
+    OUTPUT_SUFFIXES,
+    is_image_name,
+    stem,
+    suffix,
+)
 from stylegrid.io.threads import in_threads
 from stylegrid.plan.inputs.files import Input
 
-HINT = re.compile(r"mask|label|(?<![a-z])(seg|gt|ann)|trimap|instance|panoptic|semantic", re.I)
+Read = Callable[[str], bytes]
+
+LABEL_WORDS = re.compile(
+    r"mask|label|(?<![a-z])(seg|gt|ann|parts?(?![a-z]))|trimap|instance|panoptic|semantic", re.I
+)
+DATA_WORDS = re.compile(r"depth|(?<![a-z])(disp(arity)?|normals|normal.?map|flow)(?![a-z])", re.I)
 # All candidates are opened up to this many. Beyond it, some of each kind of name are.
 MAX_OPENED, LEAST_OF_A_KIND = 600, 3
 MAX_LABELS, LEAST_FLAT_SHARE = 256, 0.85
-# These hold classes or notes, and no pixel positions.
-SIZE_FREE_SUFFIXES = {"", "cls", "csv", "md", "tsv", "txt"}
+SEARCHED_BYTES, HASHED_CONTENTS = 2**24, 8
+ABSOLUTE_PATH = re.compile(r"""(?<![^\s"',;>\[])(?:/|s3://|[A-Za-z]:\\)[^\r\n\t"',;<]{1,4096}""")
+BASE64_IMAGE = re.compile(r"(?:/9j/|iVBORw0KGgo)[\w+/\\]{200}", re.ASCII)
 
 
-def refuse_label_maps(
-    contents: Sequence[Input], read: Callable[[str], bytes] = readers.read
-) -> None:
-    """Label maps have a few flat colours. So do logos, so a name, a mode or a twin must agree."""
-    kinds = defaultdict(list)
-    for file in contents:
-        if FORMAT_OF_SUFFIX.get(suffix(file.name)) not in LOSSY or HINT.search(file.name):
-            kinds[_kind(file.name)].append(file)
-    if not kinds:
+class Appearance(NamedTuple):
+    flat: bool  # a few colours, in large areas
+    blank: bool
+    grey: bool  # or with a palette
+    deep: bool  # grey, in more than 8 bits
+
+
+def refuse_other_roles(contents: Sequence[Input], read: Read = readers.read) -> None:
+    """Label maps are flat, but so are logos; depth is grey, but so are some photos.
+
+    So each sign needs a second one: a telling name, or another image of the same scene.
+    """
+    sample = _sample(
+        file
+        for file in contents
+        if FORMAT_OF_SUFFIX.get(suffix(file.name)) not in LOSSY or _is_telling(file.name)
+    )
+    if not sample:
         return
-    stems = Counter(_stem(file.name) for file in contents)
-    each = max(LEAST_OF_A_KIND, MAX_OPENED // len(kinds))
-    hinted_first = sorted(kinds, key=lambda kind: not HINT.search(kind))[:MAX_OPENED]
-    sample = [file for kind in hinted_first for file in kinds[kind][:each]]
-
-    def label_maps(files: Sequence[Input]) -> list[Input]:
-        return [file for file in files if _is_label_map(file, stems[_stem(file.name)] > 1, read)]
-
-    if found := in_threads(label_maps, sample):
-        example = min(file.name for file in found)
+    stems, twins = Counter(_base(file.name) for file in contents), _twins(sample, contents)
+    files = list(dict.fromkeys([*sample, *twins.values(), *contents[:LEAST_OF_A_KIND]]))
+    seen = in_threads(lambda some: [_appearance(file, read) for file in some], files)
+    looks = {file: look for file, look in zip(files, seen, strict=True) if look}
+    in_colour = {_kind(file.name) for file, look in looks.items() if not look.grey}
+    all_deep = all(look.deep for look in looks.values())
+    for file in sorted(looks.keys() & set(sample), key=lambda file: file.name):
+        look, twin = looks[file], twins.get(file)
+        place = "/".join(file.uri.split("/")[-2 - file.name.count("/") :])
+        told = LABEL_WORDS.search(place) or stems[_base(file.name)] > 1
+        if look.flat and (told or (look.grey and (look.deep or not look.blank))):
+            sign = "looks like a label map"
+        elif look.deep and not all_deep:
+            sign = "has one channel of more than 8 bits, as depth has, unlike other contents"
+        elif twin and DATA_WORDS.search(file.name):
+            sign = f"is named like data about {twin.name}"
+        elif twin and _kind(twin.name) in in_colour and _kind(file.name) not in in_colour:
+            sign = f"has one channel, and is numbered like {twin.name}, which has colours"
+        else:
+            continue
         raise Refused(
-            f"content: {example} looks like a label map, whose labels painting would destroy. "
-            "Name such files under `copy` to carry them over unchanged, or under `exclude` to "
-            "leave them out. If they are pictures, set `paint_label_maps: true`."
+            f"content: {file.name} {sign}, and painting would destroy its values. Name such files "
+            "under `copy` to carry them over unchanged, or under `exclude` to leave them out. "
+            "If they are pictures, set `paint_label_maps: true`."
         )
 
 
-def _stem(name: str) -> str:
-    return name.rpartition("/")[2].rpartition(".")[0]
+def _is_telling(name: str) -> bool:
+    return bool(LABEL_WORDS.search(name) or DATA_WORDS.search(name))
+
+
+def _base(name: str) -> str:
+    return stem(name.rpartition("/")[2])
 
 
 def _kind(name: str) -> str:
     """Alike for the files of one role, such as all of gtFine/*/*_labelIds.png."""
     folder, _, base = re.sub(r"\d+", "", name).rpartition("/")
-    ending = base.rpartition("_")[2] if "_" in base else suffix(base)
-    return f"{folder}/{ending}"
+    words = base.strip("_").split("_")
+    return f"{folder}/{words[-2:] if len(words) > 1 else base.partition('.')[2]}"
 
 
-def _is_label_map(file: Input, has_twin: bool, read: Callable[[str], bytes]) -> bool:
+def _sample(files: Iterable[Input]) -> list[Input]:
+    kinds = defaultdict(list)
+    for file in files:
+        kinds[_kind(file.name)].append(file)
+    each = max(LEAST_OF_A_KIND, MAX_OPENED // max(1, len(kinds)))
+    telling_first = sorted(kinds, key=lambda kind: not _is_telling(kind))[:MAX_OPENED]
+    return [file for kind in telling_first for file in kinds[kind][:each]]
+
+
+def _twins(sample: Sequence[Input], contents: Sequence[Input]) -> dict[Input, Input]:
+    """For each file, one of another kind that has the same numbers in its name, or its name."""
+
+    def scene(name: str) -> str:
+        base = name.rpartition("/")[2].partition(".")[0]
+        return " ".join(re.findall(r"\d+", base)) or base
+
+    scenes = {scene(file.name): dict[str, Input]() for file in sample}
+    for file in contents:
+        if (kinds := scenes.get(scene(file.name))) is not None and len(kinds) < LEAST_OF_A_KIND:
+            kinds.setdefault(_kind(file.name), file)
+    return {
+        file: twin
+        for file in sample
+        for kind, twin in scenes[scene(file.name)].items()
+        if kind != _kind(file.name) and not _is_telling(twin.name)
+    }
+
+
+def _appearance(file: Input, read: Read) -> Appearance | None:
     with suppress(Exception):  # a file that cannot be read fails later, by name
-        image = decoding.opened(read(file.uri))
-        hinted = bool(HINT.search("/".join(file.uri.split("/")[-2 - file.name.count("/") :])))
-        if not (hinted or has_twin or image.mode[0] in "PLI1"):
-            return False
+        image = decoding.opened(read(file.uri), exact=True)
+        decoding.require_within_limit(image.size)
         values = np.atleast_3d(np.asarray(image))
         rows = values[:: max(1, len(values) // 128)]
-        flat = (rows[:, 1:] == rows[:, :-1]).all(2).mean()
-        if flat < LEAST_FLAT_SHARE:
-            return False
-        # A deep TIFF has been scaled to 8 bits, which merges its small labels into one.
-        colours = len(np.unique(rows.reshape(-1, rows.shape[2]), axis=0))
-        return colours <= MAX_LABELS and (
-            colours > 1 or hinted or has_twin or image.format == "TIFF"
-        )
-    return False
+        flat = (rows[:, 1:] == rows[:, :-1]).all(2).mean() >= LEAST_FLAT_SHARE
+        colours = len(np.unique(rows.reshape(-1, rows.shape[2]), axis=0)) if flat else 0
+        grey, deep = image.mode[0] in "PLI1F", image.mode[0] in "IF"
+        return Appearance(0 < colours <= MAX_LABELS, colours == 1, grey, deep)
+    return None
 
 
-def refuse_resizing(spec: Spec, copied: Sequence[str], contents: Sequence[Input]) -> None:
-    if not (spec.size and copied):
+class Changes(NamedTuple):
+    """What a job does to its images, besides painting them."""
+
+    resized: bool
+    format: str | None
+    still_true: Sequence[str]  # patterns of the files that the user has vouched for
+    in_shards: bool  # where a key joins a sample's members, whatever their suffixes
+
+    def renames(self, name: str) -> bool:
+        return bool(self.format) and not name.endswith(f".{OUTPUT_SUFFIXES[str(self.format)]}")
+
+
+def refuse_untrue(
+    kept: Sequence[Input],
+    contents: Sequence[Input],
+    changes: Changes,
+    folders: Collection[str] = (),
+    read: Read = readers.read,
+) -> None:
+    """`kept` go unchanged beside the pictures of the `contents`, which lie in the `folders`."""
+    vouched = sources.matcher(changes.still_true)
+    # A `.cls` is one class, by WebDataset's rules.
+    if not (kept := [x for x in kept if suffix(x.name) != "cls" and not vouched(x.name)]):
         return
-    # A text file with an image's own name holds its boxes as shares, which only a crop spoils.
-    boxed = {_stem(file.name) for file in contents} if spec.crop else set()
-    for name in copied:
-        kind = suffix(name)
-        if kind not in SIZE_FREE_SUFFIXES or (kind == "txt" and _stem(name) in boxed):
-            raise misfit("copy", name)
+    notes = [file for file in kept if not is_image_name(file.name)]
+    if changes.resized:
+        doubt = "may hold sizes or positions in pixels, and would no longer fit the resized images"
+        raise _untrue(kept[0], doubt, "Remove size and crop")
+    renamed = [file.name for file in contents if changes.renames(file.name)]
+    if notes and renamed and not changes.in_shards:
+        doubt = f"may name the images, and format changes names such as {renamed[0]}"
+        raise _untrue(notes[0], doubt, "Remove format")
+    # A list stands for many images, so those come before the files that belong to one.
+    bases = {_base(file.name) for file in contents}
+    sample = _sample(sorted(notes, key=lambda file: _base(file.name) in bases))
+    evidence = _Evidence(contents, renamed, folders, read)
+    found = in_threads(lambda some: list(map(evidence.against, some)), sample)
+    for file, sign in zip(sample, found, strict=True):
+        if sign:
+            raise _untrue(file, sign, "Mend it or leave it out")
 
 
-def misfit(place: str, name: str) -> Refused:
+def _untrue(file: Input, doubt: str, mend: str) -> Refused:
     return Refused(
-        f"{place}: {name} would no longer fit its images once they are resized or cropped. "
-        "Remove size and crop."
+        f"copy: {file.name} {doubt}. {mend}. If such files are right as they are, name them "
+        "under `still_true`."
     )
+
+
+class _Evidence:
+    """Signs that a file belongs to the original images, and not to their stylized copies."""
+
+    def __init__(
+        self,
+        contents: Sequence[Input],
+        renamed: Sequence[str],
+        folders: Collection[str],
+        read: Read,
+    ) -> None:
+        self.renamed = set(map(posixpath.basename, renamed))
+        self.read, self.folders = read, tuple(f"{folder}/" for folder in folders)
+        self.names = {file.name for file in contents} if folders else set()
+        self.checksums: dict[str, str] = {}
+        for file in contents[:HASHED_CONTENTS] if folders else ():
+            with suppress(BadInput, OSError):
+                data = read(file.uri)
+                self.checksums |= {
+                    sidecars.checksum(x, data): file.name for x in sidecars.CHECKSUMS
+                }
+
+    def against(self, file: Input) -> str | None:
+        try:
+            text = self.read(file.uri)[:SEARCHED_BYTES].decode(errors="replace")
+        except (BadInput, OSError):  # it fails by name when it is copied
+            return None
+        if BASE64_IMAGE.search(text):
+            return "holds an image of its own, which would not be stylized"
+        if path := next(filter(self._is_original, ABSOLUTE_PATH.findall(text)), None):
+            return f"names the originals by an absolute path, {path.strip()}"
+        if old := self.renamed and self.renamed.intersection(re.findall(r"[\w.-]+", text)):
+            return f"names {min(old)}, which format renames"
+        name = next((name for checksum, name in self.checksums.items() if checksum in text), None)
+        return name and f"holds the checksum of the original {name}"
+
+    def _is_original(self, path: str) -> bool:
+        parts = re.split(r"[/\\]+", path.split()[0])
+        endings = itertools.accumulate(reversed(parts), lambda tail, part: f"{part}/{tail}")
+        return f"{path.strip()}/".startswith(self.folders) or not self.names.isdisjoint(endings)

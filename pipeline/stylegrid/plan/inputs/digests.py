@@ -23,6 +23,9 @@ INPUT_COLUMNS = {
     "styles": "style_digests",
     "mask": "mask_digest",
     "outside": "outside_digest",
+    "style_mask": "style_mask_digest",
+    "start_picture": "start_picture_digest",
+    "sidecars": "sidecar_digests",
 }
 LARGEST_FILES_KEPT = 3
 
@@ -49,6 +52,8 @@ class Inputs:
     def of(self, place: str, folder: str, files: Sequence[File]) -> list[Input]:
         with refusing(place, folder):
             digests = self._digests(files)
+        if place == "content":
+            self._note_largest(files)
         release_arrow_memory()
         start = len(folder) + 1
         return [Input(f.uri, f.uri[start:], d) for f, d in zip(files, digests, strict=True)]
@@ -66,9 +71,21 @@ class Inputs:
                 return [file for uri in some if (file := readers.find(uri))]
 
         files, same = in_threads(look_up, sorted(set(uris))), {(f.uri, f.digest) for f in known}
+        self._note_largest(files)
         found = {file.uri: file.stamp for file in files if (file.uri, file.stamp) in same}
         files = [file for file in files if file.uri not in found]
         return found | dict(zip((file.uri for file in files), self._digests(files), strict=True))
+
+    def changed(self, files: Iterable[Input]) -> set[str]:
+        """The URIs of those that have gone, or hold other bytes now."""
+        files = set(files)
+        now = self.digests_of("root", (file.uri for file in files), known=files)
+        return {file.uri for file in files if now.get(file.uri) != file.digest}
+
+    def _note_largest(self, files: Sequence[File]) -> None:
+        self.largest = heapq.nlargest(
+            LARGEST_FILES_KEPT, [*self.largest, *files], lambda file: file.size
+        )
 
     def remember(self) -> None:
         for table in self._learnt:
@@ -79,7 +96,9 @@ class Inputs:
         output, base = (_real(uri) + "/" for uri in (self.root.uri, folder))
         pattern = source[len(folder) + 1 :] or "**"
         depth = output[len(base) :].count("/")
-        if source.endswith(("}.tar", "}.parquet")) or storage.find(source):  # these name files
+        if source.endswith(("}.tar", "}.tar.gz", "}.tgz", "}.parquet")) or storage.find(
+            source
+        ):  # these name files
             return
         if output.startswith(base) and ("**" in pattern or pattern.count("/") > depth):
             raise Refused(
@@ -90,16 +109,10 @@ class Inputs:
     def _digests(self, files: Sequence[File]) -> list[str]:
         if not files:
             return []
-        pictures = f"{self.root.uri}/images/"
-        if inside := next((file for file in files if file.uri.startswith(pictures)), None):
-            raise Refused(f"output: the input {inside.uri} lies inside it. Choose another output.")
         try:
             uris = pa.array((file.uri for file in files), pa.string(), size=len(files))
         except UnicodeEncodeError as error:
             raise Refused(f"The name {error.object!a} is not UTF-8. Rename the file.") from None
-        self.largest = heapq.nlargest(
-            LARGEST_FILES_KEPT, [*self.largest, *files], lambda file: file.size
-        )
         stamps = pa.array([file.stamp for file in files], pa.string())
         known = self._known_digests.take(pc.index_in(_keys(uris, stamps), self._known_keys))
         if any(file.uri.startswith("s3://") for file in files):
@@ -107,7 +120,7 @@ class Inputs:
         digests = known.to_pylist()
 
         unread = [index for index, digest in enumerate(digests) if digest is None]
-        fresh = in_threads(lambda some: [_md5(files[index].uri) for index in some], unread)
+        fresh = in_threads(lambda some: [md5_of(files[index].uri) for index in some], unread)
         for index, digest in zip(unread, fresh, strict=True):
             digests[index] = digest
         if unread:
@@ -160,7 +173,7 @@ def _keys(uris: pa.Array, stamps: pa.Array) -> pa.Array:
     return pc.binary_join_element_wise(uris, stamps, "\0")
 
 
-def _md5(uri: str) -> str:
+def md5_of(uri: str) -> str:
     """Empty if the file cannot be read."""
     try:
         if readers.name_in_archive(uri):

@@ -5,14 +5,30 @@ from typing import NamedTuple
 
 from stylegrid.errors import BadInput
 from stylegrid.io import images, readers
+from stylegrid.io.masks import Region
 from stylegrid_manifests import storage
 from stylegrid_manifests.storage import File
+
+MISSING, CHANGED = "the file is not there", "the file differs from the one that was recorded"
 
 
 class Input(NamedTuple):
     uri: str
     name: str  # relative to the folder that the spec names
     digest: str  # MD5, or the ETag on S3; empty if the file could not be read
+    mask: "Input | None" = None  # the part of this image that counts
+    region: Region | None = None  # if this is a mask, and no ordinary one
+
+    @property
+    def identity(self) -> str:
+        """The digest, with the mask's and its region if there are any."""
+        if self.mask:
+            return f"{self.digest} {self.mask.identity}"
+        return (
+            f"{self.digest} {list(self.region.labels)} {self.region.invert}"
+            if self.region
+            else self.digest
+        )
 
 
 class InputSet(NamedTuple):
@@ -30,7 +46,8 @@ class InputSet(NamedTuple):
 
     @property
     def files(self) -> tuple[Input, ...]:
-        return (self.content, *self.all_styles, *filter(None, (self.mask, self.start)))
+        masks = (self.mask, *(style.mask for style in self.styles))
+        return (self.content, *self.all_styles, *filter(None, (*masks, self.start)))
 
 
 def read_unchanged(file: Input) -> bytes:
@@ -38,7 +55,7 @@ def read_unchanged(file: Input) -> bytes:
     try:
         data = readers.read(file.uri)
     except FileNotFoundError:
-        raise BadInput(file.uri, "the file is not there") from None
+        raise BadInput(file.uri, MISSING) from None
     except storage.Unavailable:
         raise
     except OSError as error:
@@ -48,14 +65,14 @@ def read_unchanged(file: Input) -> bytes:
         # The ETag of an encrypted or multipart object is no MD5.
         now = readers.find(file.uri)
         if now is None or now.stamp != file.digest:
-            raise BadInput(file.uri, "the file changed during the run")
+            raise BadInput(file.uri, CHANGED)
     return data
 
 
 def pixels_of(file: Input | File) -> tuple[int, int]:
-    """Its width and height, or zeros if it cannot be read."""
+    """Its upright width and height, or zeros if it cannot be read."""
     try:
-        return images.size_of(readers.read(file.uri))
+        return images.upright_size_of(readers.read(file.uri))
     except (BadInput, OSError):
         return 0, 0
 

@@ -3,14 +3,16 @@
 import csv
 import io
 import itertools
+import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from stylegrid.config.axes import AXES, NEUTRAL
 from stylegrid.errors import Refused
 from stylegrid.io.formats import is_image_name
 from stylegrid.io.locations import locate, refusing
@@ -18,7 +20,10 @@ from stylegrid.plan.roots import COLUMN_NAMES
 from stylegrid_manifests import storage
 
 HEADER_SEARCH_LINES = 20
+AXIS_COLUMN = rf"{'|'.join(AXES)}|(?:beta|mix)(_.+)?"
 Line = tuple[int, dict[str, Any]]
+
+log = logging.getLogger("stylegrid")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,12 +33,12 @@ class Listed:
     styles: tuple[str, ...]
     mask: str | None
     outside: str | None
-    numbers: tuple[tuple[str, float], ...]  # alpha, beta and beta_<band>, where given
+    numbers: tuple[tuple[str, Any], ...]  # the axes that the row gives
     extra: dict[str, Any]
 
 
-def read_pairs(uri: str) -> tuple[list[Listed], list[pa.Field]]:
-    """The pairs, and the columns that pass through to the manifest."""
+def read_pairs(uri: str, known: Collection[str] = ()) -> tuple[list[Listed], list[pa.Field]]:
+    """The pairs, and the columns that pass through to a manifest that has the `known` ones."""
     with refusing("pairs", uri):
         if not storage.find(uri):
             raise Refused(f"pairs: {uri} is not a file. Name a CSV or Parquet file.")
@@ -42,7 +47,11 @@ def read_pairs(uri: str) -> tuple[list[Listed], list[pa.Field]]:
     names = [field.name for field in fields]
     if repeated := [name for name in names if [n.lower() for n in names].count(name.lower()) > 1]:
         raise Refused(f"{uri}: the column {repeated[0]!r} stands twice. Rename one.")
-    numeric = [name for name in names if re.fullmatch(r"alpha|beta(_.+)?", name)]
+    numeric = [name for name in names if re.fullmatch(AXIS_COLUMN, name)]
+    # Earlier releases took only alpha and beta as axes, and their roots keep their pictures.
+    for name in [name for name in numeric if _free_name(name) in known]:
+        log.warning("%s: this output was begun with %s as a plain column, not an axis.", uri, name)
+        numeric.remove(name)
     extra = {
         field.name: field.with_name(_free_name(field.name)).with_nullable(True)
         for field in fields
@@ -60,7 +69,7 @@ def read_pairs(uri: str) -> tuple[list[Listed], list[pa.Field]]:
                 locate(_with_slashes(str(path)), folder) if path else None
                 for path in (row["content"], row.get("mask"), row.get("outside"), *styles)
             )
-            numbers = tuple((n, _share(n, row[n])) for n in numeric if row[n] not in (None, ""))
+            numbers = tuple((n, _value(n, row[n])) for n in numeric if row[n] not in (None, ""))
         except ValueError as error:
             raise Refused(f"{uri}, row {line}: {error}. Mend or remove the row.") from None
         kept = {field.name: row[name] for name, field in extra.items()}
@@ -83,19 +92,33 @@ def _free_name(name: str) -> str:
 
 def _column_name(text: str) -> str:
     """Our own columns may be typed in any case."""
-    ours = re.fullmatch(r"content|style|mask|outside|alpha|beta(_.+)?", text.strip(), re.IGNORECASE)
-    return text.strip().partition("_")[0].lower() + (ours[1] or "") if ours else text.strip()
+    text = text.strip()
+    ours = re.fullmatch(rf"content|style|mask|outside|{AXIS_COLUMN}", text, re.IGNORECASE)
+    return text.removesuffix(band := ours[1] or "").lower() + band if ours else text
 
 
-def _share(name: str, value: Any) -> float:
-    # Between 0 and 1, a comma can only be a decimal mark.
+def _value(axis: str, value: Any) -> Any:
+    if axis.startswith("mix"):
+        weights = value if isinstance(value, list) else str(value).split(":")
+        return tuple(_number(f"each weight of {axis}, as in 1:3,", x, 0, 100) for x in weights)
+    if not isinstance(NEUTRAL.get(axis), int):
+        return _number(axis, value, *AXES.get(axis, (0, 1))[:2])
+    low, high, *_ = AXES[axis]
+    # In 1.000 the mark may part thousands.
+    if not (whole := re.fullmatch(r"(\d{1,10})([.,]00?)?", str(value))) or int(whole[1]) > high:
+        raise ValueError(f"{axis} must be a whole number from {low} to {high}, not {value!r}")
+    return int(whole[1])
+
+
+def _number(name: str, value: Any, low: float, high: float) -> float:
+    # In numbers this small, a comma can only be a decimal mark.
     text = str(value).replace(",", ".")
     try:
         number = float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except ValueError:
         number = -1
-    if not 0 <= number <= 1:
-        raise ValueError(f"{name} must be a number from 0 to 1, not {value!r}")
+    if not low <= number <= high:
+        raise ValueError(f"{name} must be a number from {low} to {high}, not {value!r}")
     return number
 
 

@@ -2,44 +2,98 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from stylegrid.config.stylize import Spec
+from stylegrid.config.stylize import Masks
 from stylegrid.errors import BadInput
-from stylegrid.io import shards
+from stylegrid.io import shards, sources
 from stylegrid.io.formats import suffix
 from stylegrid.io.samples import BATCH_SAMPLES, Batch, Member, Sample
 from stylegrid.plan.inputs.files import Input, md5, read_unchanged
-from stylegrid.plan.inputs.shard_sources import Packed, ShardSource, painted
+from stylegrid.plan.inputs.masks import name_beside
+from stylegrid_manifests.storage import File
+
+
+class Packed(NamedTuple):
+    """An image file that becomes a sample of a shard, with the files that belong to it."""
+
+    key: str
+    content: Input
+    sidecars: tuple[Input, ...]
+    label: int | None
+
+
+class Roles(NamedTuple):
+    """Which of a shard's images are no contents."""
+
+    copied: Sequence[str] = ()
+    masks: Masks | None = None
+    only: frozenset[str] | None = None  # the contents' names, if an earlier run has settled them
+
+    def is_content(self) -> Callable[[str], bool]:
+        """Takes an image's name, which begins with its shard's."""
+        if self.only is not None:
+            return self.only.__contains__
+        copied, masks = sources.matcher(self.copied), self.masks
+        return lambda name: (
+            not ((self.copied and copied(name)) or (masks and name_beside(masks, name) == name))
+        )
+
+
+class ShardSource(NamedTuple):
+    """An input shard, or some files that are to become one."""
+
+    file: File  # of the folder and with no size, if files are packed
+    name: str
+    pictures: int  # an estimate, unless files are packed
+    packed: tuple[Packed, ...] = ()
+    roles: Roles = Roles()
 
 
 class ShardBatch(NamedTuple):
     batch: Batch
     contents: dict[str, Input]  # by the name of each member that is to be stylized
-    held: dict[Input, bytes]  # none of files that are packed, which the worker reads
+    held: dict[str, bytes]  # the images, by URI; the worker itself reads files that are packed
 
 
-def batches_of(source: ShardSource, spec: Spec) -> Iterator[ShardBatch]:
-    return _of_files(source.packed) if source.packed else _of_shard(source, spec)
+def batches_of(source: ShardSource) -> Iterator[ShardBatch]:
+    return _of_files(source.packed) if source.packed else _of_shard(source)
 
 
-def _of_shard(source: ShardSource, spec: Spec) -> Iterator[ShardBatch]:
-    uri, is_painted, seen = source.file.uri, painted(spec, source.name), set[str]()
+def _of_shard(source: ShardSource) -> Iterator[ShardBatch]:
+    uri, masks, seen = source.file.uri, source.roles.masks, set[str]()
+    is_content = source.roles.is_content()
     try:
         for batch in shards.batches(uri):
-            contents, held = {}, {}
-            for name, data, *_ in filter(is_painted, itertools.chain(*batch.samples)):
+            for column in batch.nested:
+                if is_content(f"{source.name}/{column}"):
+                    reason = (
+                        f"the column {column} holds images in lists, structs or among other data; "
+                        "give each image a column or a row, or name the column under copy"
+                    )
+                    raise BadInput(uri, reason)
+            found = [one for one in itertools.chain(*batch.samples) if one.is_image]
+            contents, held = {}, {f"{uri}/{one.name}": one.data for one in found}
+            for name, data, *_ in found:
+                if not is_content(f"{source.name}/{name}"):
+                    continue
                 if name in seen:
                     raise BadInput(uri, f"it has two members named {name}; rename one")
                 if re.search(r"[\udc80-\udcff]", name):
                     raise BadInput(uri, f"the name {name!a} is not UTF-8; rename that member")
                 seen.add(name)
-                contents[name] = Input(f"{uri}/{name}", f"{source.name}/{name}", md5(data))
-                held[contents[name]] = data
+                mask = _mask(f"{uri}/{name_beside(masks, name)}", held, masks) if masks else None
+                contents[name] = Input(f"{uri}/{name}", f"{source.name}/{name}", md5(data), mask)
             yield ShardBatch(batch, contents, held)
     except FileNotFoundError:
         raise BadInput(uri, "the file is not there") from None
+
+
+def _mask(uri: str, held: dict[str, bytes], masks: Masks) -> Input:
+    return Input(
+        uri, uri.rpartition("/")[2], md5(held[uri]) if uri in held else "", None, masks.region
+    )
 
 
 def _of_files(packed: tuple[Packed, ...]) -> Iterator[ShardBatch]:

@@ -1,6 +1,9 @@
-"""A plan held against what its root already has."""
+"""A plan held against what its root already has, whether that is files or shards.
 
-import itertools
+One rule says what is outdated: a recorded file that the plan would not make as it is, unless the
+plan leaves its contents out. `outdated.py` has it.
+"""
+
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -9,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stylegrid.errors import Refused
-from stylegrid.plan.inputs.digests import INPUT_COLUMNS, release_arrow_memory
-from stylegrid.plan.inputs.files import Input
+from stylegrid.plan.inputs.digests import release_arrow_memory
+from stylegrid.plan.missing.outdated import Outdated
 from stylegrid.plan.pictures.plan import Plan
-from stylegrid.plan.pictures.rows import LOCATION_COLUMNS, locations_of
-from stylegrid.plan.pictures.tasks import Task
+from stylegrid.plan.pictures.rows import CLASS_COLUMNS, LOCATION_COLUMNS, locations_of
+from stylegrid.plan.pictures.tasks import ShardTask, Task
 from stylegrid_manifests.log import Row
 from stylegrid_manifests.root import Root
 
@@ -24,29 +27,31 @@ MET = None
 @dataclass
 class PlanDiff:
     broken_styles: set[str]
+    outdated: Outdated
     done: int = 0
-    missing: set[str] = field(default_factory=set)
+    missing: set[str] = field(default_factory=set)  # the ids of pictures that are files
     missing_tasks: int = 0
     lost: set[str] = field(default_factory=set)  # missing, though they have a row
-    stale: dict[str, str] = field(default_factory=dict)  # the path of each outdated row, by id
-    stale_copies: list[str] = field(default_factory=list)  # paths
     revised: dict[str, Row] = field(default_factory=dict)  # moved inputs and corrected labels
+    shards: list[ShardTask] = field(default_factory=list)  # to write, or to read again
+    missing_in_shards: int = 0  # pictures, as an estimate
+    lasting_failures: list[Row] = field(default_factory=list)  # in shards that are finished
 
     @property
     def planned(self) -> int:
-        return self.done + self.to_make
+        return self.done + self.to_make + len(self.lasting_failures)
 
     @property
     def to_make(self) -> int:
-        return len(self.missing)
+        return len(self.missing) + self.missing_in_shards
 
     @property
     def needs_workers(self) -> bool:
-        return bool(self.missing)
+        return bool(self.missing or self.shards)
 
     @property
     def has_work(self) -> bool:
-        return bool(self.needs_workers or self.stale or self.stale_copies or self.revised)
+        return bool(self.needs_workers or self.outdated.paths or self.revised)
 
     def to_do(self, plan: Plan) -> Iterator[Task]:
         """Each missing picture once, even if the plan names it twice."""
@@ -58,21 +63,55 @@ class PlanDiff:
 
 
 def diff_plan(plan: Plan) -> PlanDiff:
-    diff = PlanDiff(plan.root.broken_styles(), stale_copies=stale_copies(plan))
-    described = [*LOCATION_COLUMNS, *(column.name for column in plan.extra_columns)]
+    """Refuses a plan that lacks a picture which this release cannot draw."""
+    diff = PlanDiff(plan.root.broken_styles(), Outdated(plan))
+    if plan.shards or (plan.naming.mirror and plan.root.has("images/shard-000000.tar")):
+        _match_shards(plan, diff)
+    if not plan.shards or plan.fixed:
+        _match_pictures(plan, diff)
+    diff.outdated.judge_copies()
+    return diff
+
+
+def _match_shards(plan: Plan, diff: PlanDiff) -> None:
+    """No picture's row is read, unless a shard's source has changed."""
+    plan.root.manifest.catch_up()
+    unplanned, present = dict(plan.root.manifest.shards), set(plan.root.paths("images"))
+    if plan.classes is not None and len(plan.root.manifest.ids) > len(unplanned):
+        raise Refused(f"shard_size: {plan.root.uri} holds pictures as files. Choose a new output.")
+    if not plan.shards and any(x.source in plan.whole_folders for x in unplanned.values()):
+        raise Refused(f"output: {plan.root.uri} holds these pictures in shards. Set shard_size.")
+    for task in plan.shards:
+        old = unplanned.pop(task.path, None)
+        kept = old and diff.outdated.judge_shard(old, task) and old.path in present
+        if not (old and kept):
+            plan.require_drawable(plan.points_of(task))
+            diff.shards.append(task)
+            diff.missing_in_shards += task.source.pictures
+            continue
+        diff.done += old.pictures
+        if old.retry or (old.source, old.source_size, old.source_stamp) != task.source.file:
+            if old.retry or old.path in diff.outdated.paths:
+                plan.require_drawable(plan.points_of(task))
+            diff.shards.append(task._replace(sha256=old.sha256))
+            diff.missing_in_shards += len(old.failures)
+        else:
+            diff.lasting_failures += old.failures
+    if plan.shards:
+        diff.outdated.judge_unplanned_shards(unplanned.values())
+
+
+def _match_pictures(plan: Plan, diff: PlanDiff) -> None:
+    extra = [*CLASS_COLUMNS, *(column.name for column in plan.extra_columns)]
+    described, blank = [*LOCATION_COLUMNS, *extra], dict.fromkeys(extra)
     recorded, lost = _recorded(plan.root, described)
     release_arrow_memory()
     claims: dict[str, str] = {}
-    if plan.naming.mirror and plan.root.has("images/shard-000000.tar"):
-        plan.root.manifest.catch_up()
-        if any(shard.source in plan.whole_folders for shard in plan.root.manifest.shards.values()):
-            raise Refused(
-                f"output: {plan.root.uri} holds these pictures in shards. Set shard_size."
-            )
-
     for task in plan.tasks(diff.broken_styles):
-        before, values = len(diff.missing), locations_of(task.inputs) | (task.extra or {})
-        fingerprint = _fingerprint(map(values.get, described)) if recorded else 0
+        before, values, fingerprint = len(diff.missing), blank, 0
+        if recorded:
+            values = locations_of(task.inputs) | blank | (task.extra or {})
+            fingerprint = _fingerprint(map(values.get, described))
         for id_, path, _ in task.outputs:
             known = recorded.get(id_, 0)
             if plan.naming.mirror:
@@ -83,21 +122,14 @@ def diff_plan(plan: Plan) -> PlanDiff:
                 recorded[id_] = MET
                 if known != fingerprint:
                     diff.revised[id_] = values
-        diff.missing_tasks += len(diff.missing) > before
+        if len(diff.missing) > before:
+            diff.missing_tasks += 1
+            plan.require_drawable(x.point for x in task.outputs if x.id in diff.missing)
 
     unmet = {id_ for id_, known in recorded.items() if known is not MET}
-    diff.done, diff.lost = len(recorded) - len(unmet), lost & diff.missing
+    diff.done, diff.lost = diff.done + len(recorded) - len(unmet), lost & diff.missing
     if unplanned := unmet | (lost - diff.missing):
-        diff.stale = _stale(plan, unplanned, claims)
-    return diff
-
-
-def stale_copies(plan: Plan) -> list[str]:
-    """The paths of those whose source has left a folder that the plan takes whole."""
-    folders = tuple(f"{folder}/" for folder in plan.whole_folders)
-    recorded = plan.root.copies().items() if plan.copies and folders else ()
-    left = (path for path, row in recorded if row["source"].startswith(folders))
-    return [path for path in left if path not in plan.copies]
+        diff.outdated.judge_unplanned_pictures(unplanned, claims)
 
 
 def _fingerprint(values: Iterable[object]) -> int:
@@ -111,7 +143,8 @@ def _recorded(root: Root, described: list[str]) -> tuple[dict[str, int | None], 
     places = []
     for table in root.manifest.tables(["id", "path", *described], of_shards=False):
         absent = [None] * len(table)
-        columns = (table[n].to_pylist() if n in table.column_names else absent for n in described)
+        used = {n for n in table.column_names if table[n].null_count < len(table)}
+        columns = (table[n].to_pylist() if n in used else absent for n in described)
         rows = map(_fingerprint, zip(*columns, strict=True))
         fingerprints.update(zip(table["id"].to_pylist(), rows, strict=True))
         places.append(table.select(["id", "path"]))
@@ -127,24 +160,6 @@ def _recorded(root: Root, described: list[str]) -> tuple[dict[str, int | None], 
     return fingerprints, lost
 
 
-def _stale(plan: Plan, unplanned: set[str], claims: dict[str, str]) -> dict[str, str]:
-    """Of the rows that the plan does not hold, those that would pass as current."""
-    named = ["id", "path", "content_name", "content"]
-    columns = list(dict.fromkeys([*named, *INPUT_COLUMNS, *INPUT_COLUMNS.values()]))
-    rows = plan.root.manifest.with_ids(unplanned, columns)
-    files = pa.Table.from_batches(_batches(plan.files()))
-    stale = paths_by_id(rows.take(outdated(rows, files["uri"], files["digest"])))
-    if plan.naming.mirror:
-        # A mirror holds one spec's pictures of each content, or loaders would read old trees too.
-        names = plan.content_names()
-        for id_, path, name, uri in zip(*(rows[key].to_pylist() for key in named), strict=True):
-            # The plan has every image of a folder that it lists whole, so this one has left it.
-            gone = uri.removesuffix(f"/{name}") in plan.whole_folders
-            if name in names or path in claims or gone:
-                stale[id_] = path
-    return stale
-
-
 def _claim(claims: dict[str, str], path: str, task: Task, repeated: bool) -> None:
     uri = task.inputs.content.uri
     if path in claims and not (repeated and claims[path] == uri):
@@ -153,33 +168,3 @@ def _claim(claims: dict[str, str], path: str, task: Task, repeated: bool) -> Non
             f"{rivals} would both be saved as {path}. Rename or drop one, or use layout: grid."
         )
     claims[path] = uri
-
-
-def outdated(rows: pa.Table, uris: pa.Array, digests: pa.Array) -> pa.Array:
-    """The indices of the rows that were made from other bytes than these files now hold."""
-    indices = []
-    for uri_column, digest_column in INPUT_COLUMNS.items():
-        named, recorded = (rows[name].combine_chunks() for name in (uri_column, digest_column))
-        owners = None
-        if pa.types.is_list(named.type):
-            owners, named, recorded = (
-                pc.list_parent_indices(named),
-                named.flatten(),
-                recorded.flatten(),
-            )
-        if named.null_count < len(named):
-            current = digests.take(pc.index_in(named, uris))
-            changed = pc.indices_nonzero(
-                pc.and_(pc.not_equal(current, recorded), pc.not_equal(current, ""))
-            )
-            indices += (changed if owners is None else owners.take(changed)).to_pylist()
-    return pa.array(sorted(set(indices)), pa.int64())
-
-
-def paths_by_id(rows: pa.Table) -> dict[str, str]:
-    return dict(zip(rows["id"].to_pylist(), rows["path"].to_pylist(), strict=True))
-
-
-def _batches(files: Iterator[Input]) -> Iterable[pa.RecordBatch]:
-    while some := list(itertools.islice(files, 65536)):
-        yield pa.record_batch({"uri": [f.uri for f in some], "digest": [f.digest for f in some]})

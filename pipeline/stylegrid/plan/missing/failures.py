@@ -5,7 +5,6 @@ from collections.abc import Collection
 import pyarrow as pa
 
 from stylegrid.io import shards
-from stylegrid.plan.missing.shard_diff import ShardDiff
 from stylegrid.plan.pictures.plan import Plan
 from stylegrid_manifests import storage
 from stylegrid_manifests.log import Row
@@ -24,31 +23,25 @@ def obsolete(plan: Plan, run: str, failed: Collection[str], failures: pa.Table) 
     earlier -= {_pair(row) for row in rows if row["run"] == run}
     input_sets = (task.inputs for task in plan.tasks(plan.root.broken_styles())) if earlier else ()
     retried = earlier.intersection((c.content.uri, *(s.uri for s in c.styles)) for c in input_sets)
-    pictures = f"{plan.root.uri}/images/"
     now = plan.inputs.digests_of(
-        "input", (row["path"] for row in rows if not row["path"].startswith(pictures))
+        "input", (row["path"] for row in rows if row["digest"] is not None)
     )
-    # Draws pass over a broken style by its digest, wherever it has moved.
-    in_use = {file.digest for file in plan.files()} if failures["id"].null_count else set()
-    return [
-        (
-            now.get(row["path"], "") != row["digest"]
-            and not (row["id"] is None and row["digest"] in in_use)
-        )
-        or (row["run"] < run and _pair(row) in retried)
-        or (row["run"] == run and row["id"] is not None and row["id"] not in failed)
-        for row in rows
-    ]
+    # Draws pass over a broken style by its identity, wherever it has moved.
+    in_use = {file.identity for file in plan.files()} if failures["id"].null_count else set()
+    planned_shards = {task.id for task in plan.shards}
 
+    def is_obsolete(row: Row) -> bool:
+        if row["id"] is None:
+            return row["digest"] not in in_use and now.get(row["path"], "") != row["digest"]
+        if row["styles"] is None:  # of a whole shard
+            gone = shards.is_shard(row["content"]) and not storage.find(row["content"])
+            return row["run"] < run and (gone or row["id"] in planned_shards)
+        if row["run"] == run:
+            return row["id"] not in failed
+        changed = now.get(row["path"], "") != row["digest"]
+        return changed or (row["run"] < run and _pair(row) in retried)
 
-def obsolete_of_shards(diff: ShardDiff, run: str, failures: pa.Table) -> list[bool]:
-    """Whether each is an earlier failure of a shard that this run has settled, or that has gone."""
-    ours = {task.id for task in diff.tasks} | {shard.id for shard in diff.settled}
-    return [
-        (row["id"] in ours and row["run"] < run)
-        or (shards.is_shard(row["content"] or "") and not storage.find(row["content"]))
-        for row in failures.to_pylist()
-    ]
+    return list(map(is_obsolete, rows))
 
 
 def _pair(failure: Row) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import itertools
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 
 def _number(*parts: object) -> int:
@@ -23,16 +23,26 @@ def _shuffled(seed: int, name: str, pool: int) -> Iterator[int]:
         moved[other] = moved.get(place, place)
 
 
-def draw_styles(seed: int, name: str, pool: int, copies: int, broken: Collection[int]) -> list[int]:
-    """`copies` places in the pool, all different unless too few styles are sound.
+def draw_styles(
+    seed: int,
+    name: str,
+    pool: Sequence[int],
+    copies: int,
+    is_allowed: Callable[[int], bool],
+    is_broken: Callable[[int], bool],
+) -> list[int]:
+    """Up to `copies` allowed styles of the pool, all different unless too few are sound.
 
     Copy i takes the first sound style of places i, i + copies, ... of the content's own shuffle.
     So finding a broken style changes no pick but its own.
     """
-    first = list(itertools.islice(_shuffled(seed, name, pool), copies))
+
+    def shuffle() -> Iterator[int]:
+        return filter(is_allowed, map(pool.__getitem__, _shuffled(seed, name, len(pool))))
+
+    first = list(itertools.islice(shuffle(), copies))
     for copy, pick in enumerate(first):
-        if pick in broken:
-            lane = itertools.islice(_shuffled(seed, name, pool), copy, None, copies)
-            spares = itertools.chain(lane, _shuffled(seed, name, pool))
-            first[copy] = next((style for style in spares if style not in broken), pick)
+        if is_broken(pick):
+            spares = itertools.chain(itertools.islice(shuffle(), copy, None, copies), shuffle())
+            first[copy] = next(itertools.filterfalse(is_broken, spares), pick)
     return first

@@ -9,6 +9,7 @@ from stylegrid.config.axes import NEUTRAL, Point
 from stylegrid.config.bands import Span
 from stylegrid.config.render import RenderConfig
 from stylegrid.io.formats import OUTPUT_SUFFIXES
+from stylegrid.models.editions import EDITIONS, LATEST
 from stylegrid.models.files import ModelFile
 from stylegrid.plan.inputs.files import InputSet
 from stylegrid.plan.pictures.tasks import Output
@@ -21,15 +22,19 @@ STEM_BYTES = 80
 
 
 class Naming:
-    def __init__(self, config: RenderConfig, spans: Sequence[Span], model: ModelFile) -> None:
+    def __init__(
+        self, config: RenderConfig, spans: Sequence[Span], model: ModelFile, dpi: int | None = None
+    ) -> None:
         self.config, self.spans = config, spans
         self.mirror = config.layout == "mirror"
         self.format = config.file_format
+        self._look = EDITIONS[config.edition or LATEST].look
         settings = [
             *(ALGORITHM_VERSION, model.digest, model.card.encoder_digest),
             *(config.method, config.quality, config.layout),
             *(config.size, config.crop, config.style_size, config.preview_size),
             *(self.format, None if self.format == "png" else config.jpeg_quality),
+            *([dpi] if dpi else []),
         ]
         self._settings = hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:32]
 
@@ -42,7 +47,11 @@ class Naming:
 
     def key(self, point: Point) -> str:
         """Equal for the same settings and point, which may still be a range to draw from."""
-        return f"{self._settings} {point if point.is_drawn else self._point_key(point)}"
+        described = f"{point}{self._look_of(point)}" if point.is_drawn else self._point_key(point)
+        return f"{self._settings} {described}"
+
+    def _look_of(self, point: Point) -> str:
+        return f" look={self._look}" if self._look and not self.config.is_single_pass(point) else ""
 
     def _describe(self, point: Point) -> str:
         """Leaves out bands at full strength, so a grid that gains an axis keeps its ids."""
@@ -56,7 +65,7 @@ class Naming:
         values = {name: getattr(point, name) + 0 for name in NEUTRAL}  # -0.0 + 0 is 0.0
         always = [float(values.pop(name)) for name in ALWAYS_IN_ID]
         others = (f"{name}={x}" for name, x in sorted(values.items()) if x != NEUTRAL[name])
-        return " ".join(map(str, (*always, betas, mixes, *others)))
+        return " ".join(map(str, (*always, betas, mixes, *others))) + self._look_of(point)
 
     def outputs(
         self, inputs: InputSet, points: Sequence[Point], trees: Sequence[str], copy: int = 0
@@ -64,11 +73,13 @@ class Naming:
         """`trees` gives each point's folder in the mirror layout, and ends with / unless empty."""
         start = f"{self._settings}\0{copy}\0{inputs.content.name}\0{inputs.content.digest}"
         for style in inputs.styles:
-            start += f"\0{style.name}\0{style.digest}"
+            start += f"\0{style.name}\0{style.identity}"
         if inputs.mask:
             start += (
-                f"\0mask {inputs.mask.digest}\0{inputs.outside.digest if inputs.outside else '-'}"
+                f"\0mask {inputs.mask.identity}\0{inputs.outside.digest if inputs.outside else '-'}"
             )
+        if inputs.start:
+            start += f"\0start {inputs.start.digest} {self._look}"
         name = inputs.content.name
         if not self.mirror:
             name = f"{name[: name.rfind('/') + 1]}{pair_stem(inputs)}__"

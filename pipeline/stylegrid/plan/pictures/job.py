@@ -26,12 +26,14 @@ class Job:
     spans: tuple[Span, ...]
     model_digest: str
     replace: bool = False  # whether another of our pictures may be overwritten
-    pairing: Pairing | None = None  # if the job writes shards
+    pairing: Pairing | None = None  # if workers plan the pictures of shards
+    dpi: int | None = None  # of a print
 
     @cached_property
     def look(self) -> str:
         """The manifest's column of that name."""
         settings = self.config.model_dump(mode="json", exclude_none=True)
+        settings |= {"dpi": self.dpi} if self.dpi else {}
         return json.dumps({**settings, "model_digest": self.model_digest})
 
     @property

@@ -3,28 +3,57 @@
 import os
 import posixpath
 import re
-import zlib
-from collections.abc import Iterable, Sequence
-from functools import lru_cache, partial
-from typing import Any
+from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from stylegrid.config.axes import AXES
-from stylegrid.config.grid import Sweep, require_within_limit
-from stylegrid.config.stylize import Pair, Spec
+from stylegrid.config.grid import Defaults, Grid, Sweep, require_within_limit
+from stylegrid.config.render import RenderConfig
+from stylegrid.config.stylize import Pair
 from stylegrid.errors import Refused
 from stylegrid.plan.inputs.digests import Inputs
 from stylegrid.plan.inputs.files import Input, InputSet
 from stylegrid.plan.inputs.pair_files import read_pairs
-from stylegrid.plan.pictures.tasks import STYLES_PER_BLOCK
+from stylegrid.plan.pictures.tasks import in_cache_order
 
 Explicit = tuple[InputSet, Sweep, dict[str, Any] | None]
-Numbers = tuple[tuple[str, float], ...]
+Numbers = tuple[tuple[str, Any], ...]
 
 
-def written_pairs(spec: Spec, pairs: Sequence[Pair], finder: Inputs) -> list[Explicit]:
-    require_within_limit(sum(grid.size for pair in pairs for grid in pair.grid or spec.grid))
+class Sweeps(NamedTuple):
+    """Lays out the spec's grids, or a pair's own."""
+
+    config: RenderConfig
+    grids: Sequence[Grid]
+    defaults: Defaults
+
+    def of(self, grids: Sequence[Grid], styles: int) -> Sweep:
+        return Sweep.of(grids, self.config.band_names, styles, self.defaults)
+
+    def with_row(self, numbers: Numbers, styles: int) -> Sweep:
+        """With a row's own values in place of those axes."""
+        given = {name: (value,) for name, value in numbers}
+        grids = []
+        for grid in self.grids:
+            update: dict[str, Any] = {
+                name: values for name, values in given.items() if name in AXES
+            }
+            for axis in ("beta", "mix"):
+                values: Any = given.get(axis, getattr(grid, axis))
+                own = {x.partition("_")[2]: given[x] for x in given if x.startswith(f"{axis}_")}
+                if own and not isinstance(values, dict):
+                    values = dict.fromkeys(self.config.band_names, values)
+                update[axis] = values | own if own else values
+            grids.append(grid.model_copy(update=update))
+            self.config.check(grids[-1], styles)
+        return self.of(grids, styles)
+
+
+def written_pairs(pairs: Sequence[Pair], sweeps: Sweeps, finder: Inputs) -> list[Explicit]:
+    require_within_limit(sum(grid.size for pair in pairs for grid in pair.grid or sweeps.grids))
     uris = [
         uri for pair in pairs for uri in (pair.content, *pair.style, pair.mask, pair.outside) if uri
     ]
@@ -35,7 +64,6 @@ def written_pairs(spec: Spec, pairs: Sequence[Pair], finder: Inputs) -> list[Exp
         )
     explicit: list[Explicit] = []
     for pair in pairs:
-        grids = pair.grid or spec.grid
         inputs = _input_set(
             pair.content,
             os.path.basename(pair.content),
@@ -44,15 +72,16 @@ def written_pairs(spec: Spec, pairs: Sequence[Pair], finder: Inputs) -> list[Exp
             pair.outside,
             digests,
         )
-        explicit.append(
-            (inputs, Sweep.of(grids, spec.band_names, len(pair.style), spec.default_axes), None)
-        )
-    return _grouped(explicit)
+        explicit.append((inputs, sweeps.of(pair.grid or sweeps.grids, len(pair.style)), None))
+    return in_cache_order(explicit)
 
 
-def listed_pairs(spec: Spec, uri: str, finder: Inputs) -> tuple[list[Explicit], list[pa.Field]]:
-    pairs, extra_columns = read_pairs(uri)
-    require_within_limit(len(pairs) * sum(grid.size for grid in spec.grid))
+def listed_pairs(
+    uri: str, sweeps: Sweeps, finder: Inputs, columns: Collection[str]
+) -> tuple[list[Explicit], list[pa.Field]]:
+    """`columns` are those that the manifest has already."""
+    pairs, extra_columns = read_pairs(uri, columns)
+    require_within_limit(len(pairs) * sum(grid.size for grid in sweeps.grids))
     uris = (u for pair in pairs for u in (pair.content, *pair.styles, pair.mask, pair.outside) if u)
     digests = finder.digests_of("pairs", uris)
     if not any(pair.content in digests for pair in pairs):
@@ -60,7 +89,7 @@ def listed_pairs(spec: Spec, uri: str, finder: Inputs) -> tuple[list[Explicit], 
             f"{uri}, row {pairs[0].line}: {pairs[0].content} is not a file, nor is any other "
             "content. Mend the paths; relative ones start at this file's folder."
         )
-    sweep = lru_cache(1024)(partial(_sweep_with, spec))
+    sweep = lru_cache(1024)(sweeps.with_row)
     explicit: dict[tuple[InputSet, Numbers], Explicit] = {}
     for pair in pairs:
         name = _name_from(uri.rpartition("/")[0], pair.content)
@@ -71,7 +100,7 @@ def listed_pairs(spec: Spec, uri: str, finder: Inputs) -> tuple[list[Explicit], 
                 raise ValueError("an earlier row has this pair with other values; keep one")
         except ValueError as error:
             raise Refused(f"{uri}, row {pair.line}: {error}.") from None
-    return _grouped(list(explicit.values())), extra_columns
+    return in_cache_order(explicit.values()), extra_columns
 
 
 def _name_from(folder: str, uri: str) -> str:
@@ -80,23 +109,6 @@ def _name_from(folder: str, uri: str) -> str:
         return uri[len(folder) + 1 :]
     path, start = (f"/{text.rpartition('://')[2]}" for text in (uri, folder))
     return re.sub(r"^(\.\./)+", "", posixpath.relpath(path, start))
-
-
-def _sweep_with(spec: Spec, numbers: Numbers, styles: int) -> Sweep:
-    """The spec's grids, with a row's own values in place of those axes."""
-    given = {name: (value,) for name, value in numbers}
-    betas = {name[5:]: value for name, value in given.items() if name.startswith("beta_")}
-    scalars = {name: values for name, values in given.items() if name in AXES}
-    grids = []
-    for grid in spec.grid:
-        beta: Any = given.get("beta", grid.beta)
-        if betas:
-            beta = (
-                beta if isinstance(beta, dict) else dict.fromkeys(spec.band_names, beta)
-            ) | betas
-        grids.append(grid.model_copy(update={**scalars, "beta": beta}))
-        spec.check(grids[-1], styles)
-    return Sweep.of(grids, spec.band_names, styles, spec.default_axes)
 
 
 def _input_set(
@@ -116,13 +128,3 @@ def _input_set(
         file(mask) if mask else None,
         file(outside) if outside else None,
     )
-
-
-def _grouped(pairs: list[Explicit]) -> list[Explicit]:
-    """By content while all the styles fit a worker's cache, and by style beyond that.
-
-    The groups are shuffled, so that one bad folder does not look like a run in which all fails.
-    """
-    if len({inputs.styles for inputs, _, _ in pairs}) <= STYLES_PER_BLOCK:
-        return sorted(pairs, key=lambda pair: zlib.crc32(pair[0].content.uri.encode()))
-    return sorted(pairs, key=lambda pair: zlib.crc32(repr(pair[0].styles).encode()))

@@ -7,24 +7,28 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from stylegrid.config.render import RenderConfig
+from stylegrid.io.masks import Region
 from stylegrid.plan.inputs.files import Input, InputSet
+from stylegrid.plan.inputs.shard_batches import Packed
 from stylegrid.plan.pictures.job import Job
 from stylegrid.plan.pictures.tasks import Output, Task
 from stylegrid_manifests.log import Row
 
-LOCATION_COLUMNS = ("content", "styles", "mask", "outside")
+LOCATION_COLUMNS = ("content", "styles", "mask", "outside", "style_mask", "start_picture")
+CLASS_COLUMNS = ("content_class", "style_class")
 
 
 def locations_of(inputs: InputSet) -> Row:
-    content, styles, mask, outside, _ = inputs
-    uris = (content.uri, [s.uri for s in styles], mask and mask.uri, outside and outside.uri)
-    return dict(zip(LOCATION_COLUMNS, uris, strict=True))
+    content, styles, mask, outside, start = inputs
+    others = (file and file.uri for file in (mask, outside, styles[0].mask, start))
+    return dict(zip(LOCATION_COLUMNS, (content.uri, [s.uri for s in styles], *others), strict=True))
 
 
 def row_of(
     job: Job, task: Task, output: Output, data: bytes, size: tuple[int, int], arithmetic: str
 ) -> Row:
-    content, styles, mask, outside, _ = task.inputs
+    content, styles, mask, outside, start = task.inputs
+    style_mask = styles[0].mask
     return {
         **(task.extra or {}),
         **locations_of(task.inputs),
@@ -43,27 +47,63 @@ def row_of(
         "style_digests": [style.digest for style in styles],
         "mask_digest": mask and mask.digest,
         "outside_digest": outside and outside.digest,
+        "mask_region": _region_text(mask),
+        "style_mask_digest": style_mask and style_mask.digest,
+        "style_mask_region": _region_text(style_mask),
+        "start_picture_digest": start and start.digest,
         "look": job.look,
         "run": job.run,
         "time": datetime.now(UTC),
     }
 
 
+def _region_text(mask: Input | None) -> str | None:
+    return json.dumps(mask.region._asdict()) if mask and mask.region else None
+
+
+def packed_columns(sample: Packed) -> Row:
+    """The other members of a picture's sample."""
+    return {
+        "sidecars": [file.uri for file in sample.sidecars],
+        "sidecar_digests": [file.digest for file in sample.sidecars],
+        "packed_cls": sample.label,
+    }
+
+
 def config_of(look: str) -> RenderConfig:
     settings = {"edition": 1} | json.loads(look)
-    del settings["model_digest"]
-    return RenderConfig.model_validate(settings)
+    return RenderConfig.model_validate(
+        {x: settings[x] for x in settings.keys() - {"model_digest", "dpi"}}
+    )
+
+
+def dpi_of(look: str) -> int | None:
+    return json.loads(look).get("dpi")
 
 
 def inputs_of(row: Row, find: Callable[[str], str] = str) -> InputSet:
     """`find` gives where a recorded file is now."""
 
-    def file(uri: str, digest: str) -> Input:
-        return Input(find(uri), posixpath.basename(uri), digest)
+    def optional(column: str) -> Input | None:
+        if not row.get(column):
+            return None
+        values = json.loads(row.get(f"{column}_region") or "{}")
+        region = Region(tuple(values["labels"]), values["invert"]) if values else None
+        return _file(row[column], row[f"{column}_digest"], find)._replace(region=region)
 
+    styles = zip(row["styles"], row["style_digests"], strict=True)
     return InputSet(
-        file(row["content"], row["content_digest"])._replace(name=row["content_name"]),
-        tuple(map(file, row["styles"], row["style_digests"])),
-        row["mask"] and file(row["mask"], row["mask_digest"]),
-        row["outside"] and file(row["outside"], row["outside_digest"]),
+        Input(find(row["content"]), row["content_name"], row["content_digest"]),
+        tuple(_file(*style, find, optional("style_mask")) for style in styles),
+        *map(optional, ("mask", "outside", "start_picture")),
     )
+
+
+def sidecars_of(row: Row, find: Callable[[str], str]) -> tuple[Input, ...]:
+    return tuple(
+        _file(*one, find) for one in zip(row["sidecars"], row["sidecar_digests"], strict=True)
+    )
+
+
+def _file(uri: str, digest: str, find: Callable[[str], str], mask: Input | None = None) -> Input:
+    return Input(find(uri), posixpath.basename(uri), digest, mask)

@@ -1,0 +1,3 @@
+pairs: pairs.csv
+layout: mirror
+output: listed
