@@ -1,112 +1,30 @@
 """The gallery in a real Chromium, on a phone's width and a laptop's."""
 
-import os
+import re
 import shutil
-import threading
-import urllib.error
-import urllib.request
-from contextlib import contextmanager
 
-import pytest
+import yaml
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-import stylegrid
 from stylegrid.choose import gallery
 from stylegrid.choose.catalogue import Catalogue
-from stylegrid.choose.serving import gallery_server
 from stylegrid.config import load as specs
 from stylegrid.plan.roots import open_root
 from stylegrid_manifests import storage
-from tests.helpers import command, file_of, opened, photo, quick_job, rows_of, worst
-
-HOSTILE = "a <img src=x onerror=alert(1)> {{7*7}} 'é' #1 50%<"
-PHONE, LAPTOP = {"width": 390, "height": 800}, {"width": 1280, "height": 800}
-both_widths = pytest.mark.parametrize("size", [PHONE, LAPTOP], ids=["phone", "laptop"])
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = (
-        os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
-    )
-    if not program:
-        pytest.skip("Chromium is not installed: put it on PATH, or name it in CHROMIUM")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
-@contextmanager
-def new_page(browser):
-    """In a profile of its own, which has no stars."""
-    context, problems = browser.new_context(viewport=LAPTOP), []
-    context.set_default_timeout(60_000)
-    context.on("weberror", lambda error: problems.append(error.error))
-    context.on("dialog", problems.append)
-    local = ("file:", "data:", "blob:", "http://127.0.0.1:")
-    context.on("request", lambda request: request.url.startswith(local) or problems.append(request))
-    yield context.new_page()
-    context.close()
-    assert not problems
-
-
-@pytest.fixture
-def page(browser):
-    expect.set_options(timeout=20_000)
-    with new_page(browser) as page:
-        yield page
-
-
-def rendered(keys):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("stylegrid.cluster.is_given", lambda: False)
-        patch.setattr("stylegrid.execute.driver.SMALL_JOB", 1000)
-        stylegrid.run(keys)
-
-
-@pytest.fixture(scope="module")
-def output(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("gallery")
-    grid = {"alpha": [0.5, 0.75, 1], "beta": {"upper": [0.5, 1]}, "keep_colour": [0, 1]}
-    keys = quick_job(folder, 1, 2, grid=grid)
-    storage.replace(f"{keys['content']}/{HOSTILE}/script>.png", file_of(photo(1)))
-    storage.replace(f"{keys['content']}/<b>empty.png", b"")
-    rendered(keys)
-    return folder / "out"
-
-
-@pytest.fixture(scope="module")
-def drawn(tmp_path_factory):
-    """12 contents by 11 styles, each content at an alpha of its own."""
-    folder = tmp_path_factory.mktemp("drawn")
-    rendered(quick_job(folder, 12, 11, grid={"alpha": {"between": [0.5, 1]}, "stroke": 2}))
-    return folder / "out"
-
-
-def show(page, output, tab=None):
-    page.goto((output / gallery.PAGE).as_uri())
-    if tab:
-        page.get_by_role("button", name=tab).first.click()
-
-
-def every_image_shows(page):
-    page.wait_for_load_state()
-    return page.evaluate(
-        "Promise.all([...document.querySelectorAll('main img, aside img')]"
-        ".map(i => { i.loading = 'eager'; return i.decode() })).then(all => all.length)"
-    )
-
-
-def star(page, *numbers):
-    for number in numbers:
-        page.locator("figure").nth(number).focus()
-        page.keyboard.press("s")
-
-
-def downloaded(page, name):
-    with page.expect_download() as download:
-        page.get_by_role("button", name=name).click()
-    return download.value
+from tests.choose.browsing import (
+    HOSTILE,
+    LAPTOP,
+    PHONE,
+    both_widths,
+    downloaded,
+    every_image_shows,
+    new_page,
+    rendered,
+    show,
+    star,
+)
+from tests.helpers import command, file_of, opened, quick_job, rows_of, shell, worst
 
 
 def test_the_grid_has_two_axes_and_sliders_for_the_rest(page, output):
@@ -156,18 +74,6 @@ def test_it_opens_on_its_picks_sorts_by_score_and_finds_more_like_one(page, outp
     captions = page.locator("figcaption span").all_inner_texts()
     scores = [int(text.partition("subject kept ")[2].partition("%")[0]) for text in captions]
     assert scores == sorted(scores) and scores[0] < scores[-1]
-
-
-def test_the_view_survives_a_reload_and_back_closes_the_picture(page, output):
-    show(page, output, "All")
-    page.get_by_label("filter alpha").select_option("1")
-    page.locator("figure").nth(3).click()
-    source = page.locator("#after").get_attribute("src")
-    page.reload()
-    expect(page.locator("#after")).to_have_attribute("src", source)
-    page.go_back()
-    expect(page.locator("#viewer")).not_to_be_visible()
-    expect(page.locator("figure")).to_have_count(16)
 
 
 def test_pictures_starred_by_keyboard_download_as_a_spec_for_exactly_those(page, output, tmp_path):
@@ -318,56 +224,62 @@ def test_100_000_pictures_are_shown_a_page_at_a_time(page, output):
     expect(page.locator(".pager").first).to_contain_text("121–240 of 100,000")
 
 
-@contextmanager
-def served(uri):
-    server, address = gallery_server(open_root(uri))
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    with server:
-        yield address
-        server.shutdown()
-
-
-@pytest.fixture
-def uploaded(output, bucket):
-    for uri in storage.uris(str(output)):
-        if "/gallery/" not in uri.removeprefix(str(output)):
-            storage.replace(bucket + uri.removeprefix(str(output)), storage.read(uri))
-    return bucket
-
-
-@pytest.mark.parametrize("writable", [True, False])
-def test_a_served_root_needs_no_write_access_and_keeps_stars_over_a_restart(
-    browser, uploaded, relay, writable
-):
-    relay.answer = None if writable else (b"PUT", 403, "AccessDenied", 10**6)
-    with served(uploaded) as address, new_page(browser) as page:
-        page.goto(address)
-        assert every_image_shows(page) > 6
-        with page.expect_response(lambda response: response.request.method == "POST"):
-            star(page, 0 if writable else 1)
-    with served(uploaded) as address, new_page(browser) as page:
-        page.goto(address)
-        expect(page.locator("figure").nth(0 if writable else 1)).to_have_class("starred")
-    assert bool(storage.find(f"{uploaded}/gallery/stars.css")) == writable
-
-
-def test_the_server_gives_only_the_gallery_and_explains_expired_credentials(page, uploaded, relay):
-    with served(uploaded) as address:
-        base = address.removesuffix(gallery.PAGE)
-        for wrong in (
-            f"{base[:-2]}/{gallery.PAGE}",
-            f"{base}manifest/00000000.parquet",
-            f"{base}images/%2e%2e/%2e%2e/a.png",
-        ):
-            with pytest.raises(urllib.error.HTTPError, match="404"):
-                urllib.request.urlopen(wrong)
-        relay.answer = (b"GET", 400, "ExpiredToken", 10**6)
-        page.goto(address)
-        expect(page.get_by_role("alert")).to_contain_text("credentials may have expired")
-
-
 def test_a_page_that_is_not_ours_is_not_overwritten(output, tmp_path):
     shutil.copytree(output, tmp_path / "copy")
     (tmp_path / "copy" / gallery.PAGE).write_text("mine")
     assert command("gallery", tmp_path / "copy").exit_code == 2
     assert (tmp_path / "copy" / gallery.PAGE).read_text() == "mine"
+
+
+def test_b_shows_the_photo_under_a_label_and_only_for_that_picture(page, output):
+    show(page, output, "All")
+    for leave in ("ArrowRight", "Escape"):
+        page.locator("figure").first.click()
+        page.keyboard.press("b")
+        expect(page.locator("#tag")).to_have_css("clip-path", re.compile(r"inset\(0px 0%"))
+        page.keyboard.press(leave)
+        if leave == "Escape":
+            expect(page.locator("figure").first).to_be_focused()
+            page.keyboard.press("Enter")
+        expect(page.locator("#wipe")).to_have_value("0")
+        page.get_by_role("button", name="Close").click()
+        expect(page).not_to_have_url(re.compile("viewed"))
+
+
+def test_both_ends_of_a_drawn_range_can_be_typed(page, drawn):
+    show(page, drawn, "All")
+    page.get_by_label("alpha from").select_text()
+    for key in (*"0.6", "Tab", *"0.9"):
+        page.keyboard.press(key)
+    expect(page.get_by_label("alpha to")).to_be_focused()
+    expect(page.get_by_label("alpha to")).to_have_value("0.9")
+    within = sum(0.6 <= row["alpha"] <= 0.9 for row in rows_of(drawn))
+    expect(page.locator("figure")).to_have_count(within)
+
+
+def test_a_phone_shows_a_paintings_whole_name_and_speaks_of_no_keys(page, tmp_path):
+    keys, name = quick_job(tmp_path, 2, 2), "van_gogh_painter_on_his_way_to_work_at_tarascon.png"
+    (tmp_path / "paintings/s0.png").rename(tmp_path / "paintings" / name)
+    rendered(keys)
+    page.set_viewport_size(PHONE)
+    for tab in ("Grid", "All"):
+        show(page, tmp_path / "out", tab)
+        label = page.locator("main").get_by_text(name).first
+        assert label.evaluate("e => e.clientWidth > 0 && e.scrollWidth <= e.clientWidth")
+    page.locator("figure").first.click()
+    expect(page.get_by_text("B shows the photo")).to_be_hidden()
+    page.set_viewport_size(LAPTOP)
+    expect(page.get_by_text("B shows the photo")).to_be_visible()
+
+
+def test_the_large_view_offers_a_series_whatever_the_root_is_called(page, output, tmp_path):
+    root = shutil.copytree(output, tmp_path / 'it\'s $(echo no) `a` "é" \u2028 😀')
+    show(page, root, "All")
+    page.locator("figure").first.click()
+    id_ = re.search(r"viewed=(\w+)", page.url)[1]
+    offered = page.locator("#series").text_content()
+    words = shell("bash", "-c", f"printf '%s|' {offered}").stdout.split("|")[:-1]
+    assert words == ["stylegrid", "again", str(root), id_, "--content", "PHOTOS", "--output", "NEW"]
+    spec = yaml.safe_load(downloaded(page, "Download series spec").path().read_text())
+    wanted = {"root": str(root), "ids": [id_], "content": "PHOTOS", "output": "series"}
+    assert spec == {"kind": "again", **wanted}

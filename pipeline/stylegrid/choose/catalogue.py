@@ -77,12 +77,15 @@ class Catalogue:
             read = partial(readers.read, f"{root.uri}/{entry.path}")
             if entry.in_shard:
                 self.thumbnails[entry.shown] = partial(
-                    _thumbnail, entry.path, read, _small(PHOTO_SIDE)
+                    jpeg_copy, entry.path, read, _small(PHOTO_SIDE)
                 )
-            self.thumbnails[entry.thumbnail] = partial(_thumbnail, entry.path, read, _small())
+            self.thumbnails[entry.thumbnail] = partial(jpeg_copy, entry.path, read, _small())
             self.photo_of(entry)
             for file in entry.inputs.files[1:]:
                 self.thumbnail_of(file)
+
+    def name_of(self, file: Input) -> str:
+        return file.name
 
     def photo_of(self, entry: Entry) -> str:
         """The content as the picture frames it, and no larger than the picture."""
@@ -102,7 +105,7 @@ class Catalogue:
         path = f"{THUMBNAILS}/{name}-{resize.short_side}-{resize.crop or 0}.jpg"
         if path not in self.thumbnails:
             read = partial(read_unchanged, file)
-            self.thumbnails[path] = partial(_thumbnail, file.uri, read, resize)
+            self.thumbnails[path] = partial(jpeg_copy, file.uri, read, resize)
         return path
 
     def thumbnail(self, path: str) -> bytes | None:
@@ -132,13 +135,14 @@ def _small(side: int = THUMBNAIL_SIDE) -> Resize:
     return Resize(side, enlarge=False)
 
 
-def _thumbnail(uri: str, read: Callable[[], bytes], resize: Resize) -> bytes:
+def jpeg_copy(uri: str, read: Callable[[], bytes], resize: Resize, quality: int = 88) -> bytes:
+    """Made from the pixels alone, so it has none of the file's metadata."""
     data = read()
     large = math.prod(images.size_of(data)) > LARGE_PIXELS
     with _one_large_image if large else contextlib.nullcontext():
         image = images.decode(uri, data, resize).image
     image.thumbnail((4 * min(image.size),) * 2)
-    return encoding.encode(Picture(image), "JPEG", 88)
+    return encoding.encode(Picture(image), "JPEG", quality)
 
 
 @cache

@@ -1,10 +1,11 @@
 """Picking good pictures that differ from each other."""
 
-import json
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
+import yaml
 
 from stylegrid.choose.catalogue import Catalogue, Entry
 from stylegrid.choose.sheets import picks_sheet
@@ -55,19 +56,22 @@ def sheet_beside(spec: str) -> str:
 def write_picks(catalogue: Catalogue, picks: Sequence[Entry], spec: str) -> None:
     # A distilled model of the user's own has no other quality.
     can_be_best = not any(entry.config.model and entry.config.quality == "draft" for entry in picks)
-    # JSON's strings are YAML's too, so no name can break out of its quotes.
     lines = [
         "#!/usr/bin/env -S stylegrid run",
         "kind: again",
-        f"root: {json.dumps(catalogue.root.uri)}",
-        f"output: {json.dumps(_stem(spec).rpartition('/')[2])}",
+        f"root: {_quote(catalogue.root.uri)}",
+        f"output: {_quote(_stem(spec).rpartition('/')[2])}",
         "size: original",
         *["quality: best"] * can_be_best,
         "ids:",
-        *(f"  - {json.dumps(entry.id)}" for entry in picks),
+        *(f"  - {_quote(entry.id)}" for entry in picks),
     ]
     generated.write_image(sheet_beside(spec), picks_sheet(catalogue, picks))
     generated.write_text(spec, "".join(f"{line}\n" for line in lines))
+
+
+def _quote(text: str) -> str:
+    return yaml.safe_dump(text, default_style='"', width=math.inf).strip()
 
 
 def _stem(spec: str) -> str:

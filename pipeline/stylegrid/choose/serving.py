@@ -3,6 +3,7 @@
 The page and its thumbnails are made as they are asked for, so the root may be read-only.
 """
 
+import contextlib
 import mimetypes
 import secrets
 from functools import lru_cache
@@ -11,43 +12,63 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
 from stylegrid.choose import gallery, stars
-from stylegrid.choose.catalogue import Catalogue
+from stylegrid.choose.catalogue import THUMBNAILS, Catalogue
+from stylegrid.errors import Refused
+from stylegrid.plan.roots import open_root
+from stylegrid_manifests.errors import Incompatible
 from stylegrid_manifests.root import Root
 
-MAX_STARS_BYTES = 32 * 2**20
 Answer = tuple[HTTPStatus, str, bytes]
 NOT_FOUND = (HTTPStatus.NOT_FOUND, "text/plain", b"Not found.")
 
 
 class Site:
+    """Each load of the page reads the root again, and decides which files may be asked for."""
+
     def __init__(self, root: Root) -> None:
         gallery.size_within_limit(root)
-        self.root, catalogue = root, Catalogue(root)
-        self.page, self.stars = (
-            gallery.page(catalogue),
-            stars.StarFiles(root, gallery.identity(root)),
-        )
+        self.root, self.pictures = root, set[str]()
+        self.catalogue: Catalogue | None = None
+        self._thumbnail = lru_cache(4096)(self._make_thumbnail)
+
+    def _page(self) -> bytes:
+        root = open_root(self.root.uri)
+        gallery.size_within_limit(root)
+        self.catalogue = catalogue = Catalogue(root)
         self.pictures = {entry.path for entry in catalogue.entries}
-        self.thumbnail = lru_cache(4096)(catalogue.thumbnail)
+        return gallery.page(catalogue, served=True).encode()
+
+    def _make_thumbnail(self, path: str) -> bytes:
+        if self.catalogue and (data := self.catalogue.thumbnail(path)):
+            return data
+        raise FileNotFoundError(path)  # raised, so that the cache does not keep the miss
 
     def get(self, path: str) -> Answer:
         if path == gallery.PAGE:
-            return HTTPStatus.OK, "text/html", self.page.encode()
+            return HTTPStatus.OK, "text/html", self._page()
         if path == stars.PATH:
-            return HTTPStatus.OK, "text/css", self.stars.read()
+            files = stars.StarFiles(self.root)
+            place = f":root {{ --stars-place: {_place(files)}; }}\n"
+            return HTTPStatus.OK, "text/css", stars.as_css(files.read()) + place.encode()
         if path in self.pictures:
             kind = mimetypes.guess_type(path)[0] or ""
             # A name must not turn a picture into a document that can hold scripts.
             safe = kind.startswith("image/") and "svg" not in kind
             return HTTPStatus.OK, kind if safe else "image/unknown", self.root.read(path)
-        data = self.thumbnail(path)
-        return (HTTPStatus.OK, "image/jpeg", data) if data else NOT_FOUND
+        if self.catalogue and path in self.catalogue.thumbnails:
+            return HTTPStatus.OK, "image/jpeg", self._thumbnail(path)
+        return NOT_FOUND
 
     def post(self, path: str, body: bytes) -> Answer:
         if path != stars.PATH:
             return NOT_FOUND
-        place = b"root" if self.stars.add(stars.parsed(body)) else b"home"
-        return HTTPStatus.OK, "text/plain", place
+        files = stars.StarFiles(self.root)
+        files.add(stars.parse(body))
+        return HTTPStatus.OK, "text/plain", _place(files).encode()
+
+
+def _place(files: stars.StarFiles) -> str:
+    return "root" if files.all_in_root() else "home"
 
 
 def gallery_server(root: Root) -> tuple[ThreadingHTTPServer, str]:
@@ -56,12 +77,16 @@ def gallery_server(root: Root) -> tuple[ThreadingHTTPServer, str]:
     secret, site = secrets.token_urlsafe(16), Site(root)
 
     class Handler(BaseHTTPRequestHandler):
+        def handle(self) -> None:
+            with contextlib.suppress(ConnectionError):  # browsers cancel what scrolls out of view
+                super().handle()
+
         def do_GET(self) -> None:
             self._answer(None)
 
         def do_POST(self) -> None:
             length = int(self.headers.get("Content-Length", 0))
-            self._answer(self.rfile.read(max(0, min(length, MAX_STARS_BYTES))))
+            self._answer(self.rfile.read(max(0, min(length, stars.MAX_BYTES))))
 
         def _answer(self, body: bytes | None) -> None:
             given, _, path = unquote(urlsplit(self.path).path).lstrip("/").partition("/")
@@ -71,13 +96,14 @@ def gallery_server(root: Root) -> tuple[ThreadingHTTPServer, str]:
                     status, kind, data = site.get(path) if body is None else site.post(path, body)
             except FileNotFoundError:
                 pass
-            except OSError as error:
+            except (OSError, Refused, Incompatible) as error:
                 status, data = HTTPStatus.BAD_GATEWAY, _advice(error).encode()
             self.send_response(status)
             self.send_header("Content-Type", kind)
             self.send_header("Content-Length", str(len(data)))
             self.send_header("X-Content-Type-Options", "nosniff")
-            keep = kind.startswith("image/")
+            # A thumbnail's name changes with its pixels. A mirror's picture keeps its name.
+            keep = status == HTTPStatus.OK and path.startswith(THUMBNAILS)
             self.send_header("Cache-Control", "private, max-age=3600" if keep else "no-store")
             self.end_headers()
             self.wfile.write(data)
@@ -89,7 +115,7 @@ def gallery_server(root: Root) -> tuple[ThreadingHTTPServer, str]:
     return server, f"http://127.0.0.1:{server.server_port}/{secret}/{gallery.PAGE}"
 
 
-def _advice(error: OSError) -> str:
+def _advice(error: Exception) -> str:
     if isinstance(error, PermissionError):
         return (
             f"The store refused access ({error.strerror}). Your credentials may have expired. "

@@ -61,8 +61,8 @@ def picks_sheet(catalogue: Catalogue, picks: Sequence[Entry]) -> Image.Image:
 def _contact_sheet(catalogue: Catalogue, entries: Sequence[Entry]) -> Image.Image:
     first, (columns, fixed, _) = entries[0], axes_of([entry.point for entry in entries])
     axes = {name: sorted(set(values), key=natural) for name, values in columns.items()}
-    files, (content, _, mask, outside, _) = first.inputs.files[1:], first.inputs
-    roles = {mask: "mask: ", outside: "outside: "}
+    content, *files = first.inputs.files
+    roles = {first.inputs.mask: "mask: ", first.inputs.outside: "outside: "}
     inputs = [_cell(catalogue, catalogue.photo_of(first), content.name)]
     inputs += (
         _cell(catalogue, catalogue.thumbnail_of(f), roles.get(f, "") + f.name) for f in files

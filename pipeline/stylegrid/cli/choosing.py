@@ -1,32 +1,81 @@
 """The commands that help to choose among a root's pictures."""
 
 import contextlib
+from typing import TYPE_CHECKING
 
 import click
 
 from stylegrid.cli import terminal
 from stylegrid.cli.terminal import count, say
 
+if TYPE_CHECKING:
+    from stylegrid_manifests.root import Root
+
 
 @click.command()
 @click.argument("root")
 @click.option("--serve", is_flag=True, help="Serve it on this machine, and write no page.")
-def gallery(root: str, serve: bool) -> None:
+@click.option("--export", metavar="DIR", help="Write a new folder that is safe to send.")
+@click.option("--starred", is_flag=True, help="Export only the starred pictures.")
+@click.option("--photos", is_flag=True, help="Export copies of the photos too, with their names.")
+@click.option("--merge-stars", metavar="FILE", help="Add the stars that an export's receiver sent.")
+def gallery(
+    root: str, serve: bool, export: str | None, starred: bool, photos: bool, merge_stars: str | None
+) -> None:
     """Write a page for choosing among an output root's pictures."""
     from stylegrid.choose.gallery import PAGE, write_gallery
-    from stylegrid.choose.serving import gallery_server
     from stylegrid.cli.summaries import PHOTOS_NOTE
     from stylegrid.plan.roots import existing_root
 
+    if serve + (export is not None) + (merge_stars is not None) > 1:
+        raise click.UsageError("Give only one of --serve, --export and --merge-stars.")
+    if (starred or photos) and export is None:
+        raise click.UsageError("--starred and --photos go with --export.")
     shown = existing_root(root)
-    if not serve:
+    if serve:
+        _serve(shown)
+    elif export is not None:
+        _export(shown, export, starred, photos)
+    elif merge_stars is not None:
+        _merge_stars(shown, merge_stars)
+    else:
         write_gallery(shown)
         say(f"Gallery: {shown.uri}/{PAGE} {PHOTOS_NOTE}")
-        return
-    server, address = gallery_server(shown)
+
+
+def _serve(root: "Root") -> None:
+    from stylegrid.choose.serving import gallery_server
+
+    server, address = gallery_server(root)
     say(f"Open {address} and press Ctrl-C when you are done.")
     with server, contextlib.suppress(KeyboardInterrupt):
         server.serve_forever()
+
+
+def _export(root: "Root", folder: str, starred: bool, photos: bool) -> None:
+    from stylegrid.choose.export import export_gallery
+    from stylegrid.io.locations import located
+
+    folder = located("--export", folder)
+    exported, withheld = export_gallery(root, folder, starred, photos)
+    say(f"Exported {count(exported, 'picture')}, {'with' if photos else 'without'} the photos.")
+    if withheld:
+        say(f"Left out {count(withheld, 'picture')} at alpha 0, which would show a photo.")
+    say(f"Gallery: {folder}/index.html")
+
+
+def _merge_stars(root: "Root", file: str) -> None:
+    from stylegrid.choose.stars import StarFiles, merge_received
+    from stylegrid.io.locations import located
+
+    ids, unknown = merge_received(root, located("--merge-stars", file))
+    files = StarFiles(root)
+    place = files.in_root if files.all_in_root() else files.in_home
+    say(f"The file stars {count(len(ids), 'picture')}. Stars: {place}", terminal.err)
+    if unknown:
+        say(f"Left out {count(unknown, 'star')} on pictures that this root lacks.", terminal.err)
+    for id_ in ids:
+        say(id_)
 
 
 @click.command()

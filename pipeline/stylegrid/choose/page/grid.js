@@ -4,18 +4,20 @@ const GRID_ROWS = 20;
 const GRID_COLUMNS = 10;
 const MAX_SWATCHES = 30;
 
+const usualPlace = (axis) => (axis.name.match(/^(alpha|beta|abstraction)/) ? axis.values.length - 1 : 0);
+
 // One picture for each cell that has any. An axis gets a slider only if some cell has several of
 // its values, and a cell that lacks the chosen value takes its nearest. So no picture hides another.
 function sliced(across, down) {
   const key = (picture) => `${placeOn(across, picture)} ${placeOn(down, picture)}`;
-  let cells = [...Map.groupBy(inRanges(inOrder, state.ranges), key).values()];
+  let cells = [...Map.groupBy(inRanges(inOrder, state), key).values()];
   const sliders = [];
   for (const axis of varying.filter((axis) => axis !== across && axis !== down)) {
     if (cells.every((cell) => cell.every((picture) => axis.at[picture] === axis.at[cell[0]]))) continue;
     const places = placesOf(axis, cells.flat());
     const nearestTo = (wanted) => (a, b) => (Math.abs(b - wanted) < Math.abs(a - wanted) ? b : a);
-    const usual = axis.name.match(/^(alpha|beta|abstraction)/) ? places.at(-1) : places[0];
-    const place = places.reduce(nearestTo(state.chosen[axis.name] ?? usual));
+    const chosen = placeOfKey(axis, state.chosen[axis.name]);
+    const place = places.reduce(nearestTo(chosen < 0 ? usualPlace(axis) : chosen));
     cells = cells.map((cell) => {
       const nearest = cell.map((picture) => axis.at[picture]).reduce(nearestTo(place));
       return cell.filter((picture) => axis.at[picture] === nearest);
@@ -28,7 +30,7 @@ function sliced(across, down) {
 }
 
 function slider({ axis, places, place }) {
-  const choose = (to) => update({ chosen: { ...state.chosen, [axis.name]: to } });
+  const choose = (to) => update({ chosen: { ...state.chosen, [axis.name]: keyOf(axis, to) } });
   const pictured = inputAxes.includes(axis);
   const title = pictured ? heading(titleOf(axis), !filesOf(axis, place).length && "none") : heading(titleOf(axis), labelOf(axis, place));
   const large = pictured && inputFiles(axis, place);
@@ -79,7 +81,7 @@ function gridView() {
   const lines = rows.places.map((row) => columns.places.map((column) => cells.get(`${column} ${row}`)));
   lines.forEach((line, n) => table.append(label(down, rows.places[n], "row"), ...line.map(cell)));
 
-  const options = [["none", null], ...varying.map((axis) => [titleOf(axis), axis.name])];
+  const options = [["none", ""], ...varying.map((axis) => [titleOf(axis), axis.name])];
   const pick = (side, other) => (name) =>
     update({ [side]: name, [other]: name && name === state[other] ? state[side] : state[other], pages: {} });
   const picturedLast = (a, b) => inputAxes.includes(a.axis) - inputAxes.includes(b.axis);

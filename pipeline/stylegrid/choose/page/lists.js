@@ -3,6 +3,8 @@
 const PAGE_SIZE = 120;
 const MAX_CHOICES = 200;
 
+const pagesShowing = (picture) => ({ ...state.pages, wall: Math.floor(shown.indexOf(picture) / PAGE_SIZE) });
+
 function wall(pictures, emptyNote) {
   if (!pictures.length) return [make("p", { className: "note" }, emptyNote)];
   const pages = pager("wall", pictures.length, PAGE_SIZE, "pictures");
@@ -12,7 +14,7 @@ function wall(pictures, emptyNote) {
     const sortedBy = SCORES.find((name) => state.order.startsWith(name));
     if (sortedBy) facts.unshift(`${sortedBy} ${data.scores[sortedBy][picture] ?? "?"}%`);
     return make("figcaption", {}, ...inputAxes.flatMap((axis) => imagesOf(axis, placeOn(axis, picture))),
-      make("span", {}, make("b", {}, `${valueOf(contentAxis, picture)} · ${valueOf(styleAxis, picture)}`), facts.join(" · ")));
+      make("span", {}, make("b", {}, valueOf(styleAxis, picture)), [valueOf(contentAxis, picture), ...facts].join(" · ")));
   };
   const tiles = pages.of(pictures).map((picture) => tile(picture, caption(picture)));
   return [pages.bar("top"), make("div", { className: "wall" }, ...tiles), pages.bar("bottom")];
@@ -36,12 +38,15 @@ function allView() {
   const shown = ordered(filtered(state));
   const search = make("input", { id: "search", type: "search", placeholder: "File name or id", value: state.words });
   search.oninput = () => update({ words: search.value, pages: {} });
-  const orders = ["by name", ...SCORES.flatMap((name) => [name, `${name}, least first`])].map((order) => [order, order]);
+  const orders = [["by name", ""], ...SCORES.flatMap((name) => [name, `${name}, least first`]).map((order) => [order, order])];
   if (state.order.startsWith("like")) orders.push(["most like the first", state.order]);
   const filter = (axis) => {
-    const options = [["any", undefined], ...axis.values.map(([label], place) => [label, place])];
-    const choose = (place) => update({ filters: JSON.parse(JSON.stringify({ ...state.filters, [axis.name]: place })), pages: {} });
-    return field(heading(titleOf(axis)), choice(`filter ${axis.name}`, options, state.filters[axis.name], choose));
+    const options = [["any", ""], ...axis.values.map(([label], place) => [label, keyOf(axis, place)])];
+    const wanted = state.filters[axis.name] ?? "";
+    const place = placeOfKey(axis, wanted);
+    if (wanted && place < 0) options.push([`${wanted} (no pictures)`, wanted]);
+    const choose = (key) => update({ filters: { ...state.filters, [axis.name]: key }, pages: {} });
+    return field(heading(titleOf(axis)), choice(`filter ${axis.name}`, options, place < 0 ? wanted : keyOf(axis, place), choose));
   };
   return {
     controls: [
@@ -58,17 +63,13 @@ function starredView() {
   const shown = inOrder.filter(isStarred);
   const offer = (label, onclick, name, effect) =>
     field(button(label, onclick), make("p", {}, make("code", {}, `stylegrid run ${name}.yaml`), ` then renders ${effect}.`));
-  const unsaved = unsavedStars().length;
-  let whereabouts = "Your stars are saved in this folder, and go wherever it goes.";
-  if (isServed && starsPlace === "home") whereabouts = "This folder is read-only, so your stars are saved on this computer.";
-  if (!isServed && unsaved) whereabouts = `This browser keeps your stars. To send them with the folder, save them as gallery/stars.css.`;
   return {
-    controls: [
+    controls: isExport ? [] : [
       shown.length > 0 && offer("Spec for print", downloadPrintSpec, "print", "them at the photos' own size and the best quality"),
       shown.length > 0 && offer("Spec as previewed", () => downloadSpec("starred", []), "starred", "exactly these"),
-      stars.size > 0 && field(button("Save stars", downloadStars), make("p", {}, whereabouts)),
+      stars.size > 0 && field(button("Save stars", downloadStars), make("p", { id: "whereabouts" }, starsWhereabouts())),
     ],
-    main: wall(shown, "Nothing is starred yet. Press S on a picture, or tap its star."),
+    main: wall(shown, "Nothing is starred yet. Press the star on a picture."),
     shown,
   };
 }

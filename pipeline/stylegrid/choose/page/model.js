@@ -8,19 +8,27 @@ const [contentAxis, styleAxis, maskAxis] = data.axes;
 const inputAxes = [contentAxis, styleAxis, maskAxis];
 const varying = data.axes.filter((axis) => axis.at && !axis.follows);
 const SCORES = data.scores ? ["style reached", "subject kept"] : [];
-const isServed = location.protocol !== "file:";
+const isExport = !data.root;
 
 const axisNamed = (name) => varying.find((axis) => axis.name === name) ?? null;
 const placeOn = (axis, picture) => (axis?.at ? axis.at[picture] : 0);
 const labelOf = (axis, place) => axis.values[place][0];
 const valueOf = (axis, picture) => labelOf(axis, placeOn(axis, picture));
-const address = (path) => "../" + path.split("/").map(encodeURIComponent).join("/");
+// How the address names a value. Two files of one name differ by a suffix.
+const keyOf = (axis, place) => labelOf(axis, place) + (axis.suffixes?.[place] ?? "");
+const urlOf = (path) => data.base + path.split("/").map(encodeURIComponent).join("/");
 // The files of an input's value, each as a thumbnail and a caption. A removed file has no thumbnail.
 const filesOf = (axis, place) => axis.values[place].slice(1);
-const thumbnail = (picture) => address(`gallery/thumbnails/${data.ids[picture]}.jpg`);
+const thumbnail = (picture) => urlOf(`${data.thumbnails}/${data.ids[picture]}.jpg`);
 const titleOf = (axis) => axis.name.replace(/^alpha/, "α").replace(/^beta/, "β").replace("_", " ");
 const placesOf = (axis, pictures) =>
   [...new Set(pictures.map((picture) => placeOn(axis, picture)))].sort((a, b) => a - b);
+
+// -1 if the root has that value no longer. Its suffix may have come or gone since the key was made.
+function placeOfKey(axis, key) {
+  const exact = axis.values.findIndex((_, place) => keyOf(axis, place) === key);
+  return exact >= 0 ? exact : axis.values.findIndex(([label]) => label === key.replace(/\/[0-9a-f]{6}$/, ""));
+}
 
 // A mix such as 0.25:0.75, with each weight beside its painting's name.
 function describe(axis, picture) {
@@ -35,22 +43,21 @@ const inOrder = everything.toSorted((a, b) => {
   return axis ? axis.at[a] - axis.at[b] : 0;
 });
 
-// `ranges` holds the least and the greatest value of drawn axes, by name.
-function inRanges(pictures, ranges) {
-  const limits = Object.entries(ranges).map(([name, range]) => [axisNamed(name), range]);
-  const fits = (picture) =>
-    limits.every(([axis, [low, high]]) => !axis || (low <= +valueOf(axis, picture) && +valueOf(axis, picture) <= high));
-  return limits.length ? pictures.filter(fits) : pictures;
+// `from` and `to` hold the least and the greatest value of drawn axes, by name.
+function inRanges(pictures, { from, to }) {
+  const limited = varying.filter((axis) => from[axis.name] || to[axis.name]);
+  const isOutside = (value, name) => value < parseFloat(from[name]) || value > parseFloat(to[name]);
+  return pictures.filter((picture) => !limited.some((axis) => isOutside(+valueOf(axis, picture), axis.name)));
 }
 
-function filtered({ filters, ranges, words }) {
+function filtered({ filters, from, to, words }) {
   const wanted = words.toLowerCase().split(/\s+/).filter(Boolean);
   const text = (picture) =>
     `${valueOf(contentAxis, picture)} ${valueOf(styleAxis, picture)} ${data.ids[picture]}`.toLowerCase();
-  const rules = Object.entries(filters).map(([name, place]) => [axisNamed(name), place]);
-  return inRanges(inOrder, ranges).filter(
+  const rules = varying.filter((axis) => filters[axis.name]).map((axis) => [axis, placeOfKey(axis, filters[axis.name])]);
+  return inRanges(inOrder, { from, to }).filter(
     (picture) =>
-      rules.every(([axis, place]) => !axis || axis.at[picture] === place) &&
+      rules.every(([axis, place]) => axis.at[picture] === place) &&
       wanted.every((word) => text(picture).includes(word)),
   );
 }

@@ -7,11 +7,18 @@ const parseStars = (text) =>
   [...text.matchAll(/([0-9a-f]{20}):([01]):(\d+)/g)].map(([, id, on, time]) => [id, { starred: on === "1", time: +time }]);
 
 // What the folder, or the server, is known to have.
-const savedStars = new Map(parseStars(getComputedStyle(document.documentElement).getPropertyValue("--stars")));
+const starsProperty = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
+const savedStars = new Map(parseStars(starsProperty("--stars")));
 const stars = new Map(savedStars);
 const isStarred = (picture) => stars.get(data.ids[picture])?.starred ?? false;
 const unsavedStars = () => [...stars].filter(([id, star]) => star.starred !== (savedStars.get(id)?.starred ?? false));
-let starsPlace = "root";
+let starsPlace = starsProperty("--stars-place").trim();
+
+function starsWhereabouts() {
+  if (unsavedStars().length) return "Some stars are only in this browser. To keep them with the folder, save them as gallery/stars.css.";
+  if (starsPlace === "home") return "This folder could not be written, so your stars are saved on this computer.";
+  return "Your stars are saved in this folder, and go wherever it goes.";
+}
 
 function readBrowserStars() {
   // Galleries of version 1 kept one list under the root's location.
@@ -32,14 +39,15 @@ function toggleStar(picture) {
 }
 
 async function sendStars() {
-  if (!isServed) return;
+  if (!data.served) return;
   const sent = [...stars].filter(([id, star]) => star.time !== savedStars.get(id)?.time);
   if (!sent.length) return;
   const body = sent.map((entry) => asEntry(...entry)).join(" ");
   const answer = await fetch("stars.css", { method: "POST", body, keepalive: body.length < 60000 }).catch(() => null);
   if (answer?.ok) {
     starsPlace = await answer.text();
-    for (const [id, star] of sent) savedStars.set(id, star);
+    for (const [id, star] of sent) if (star.time > (savedStars.get(id)?.time ?? 0)) savedStars.set(id, star);
+    byId("whereabouts")?.replaceChildren(starsWhereabouts());
   } else {
     warn("The server did not take your stars. Save them from the Starred tab before you close this page.");
   }
@@ -50,17 +58,8 @@ function download(name, text) {
 }
 
 function downloadStars() {
-  download("stars.css", `:root { --stars: "${[...stars].map((entry) => asEntry(...entry)).join(" ")}"; }\n`);
+  // The browser may also hold stars from another export of the root, which was for someone else.
+  const ids = new Set(data.ids);
+  const entries = [...stars].filter(([id]) => !isExport || ids.has(id)).map((entry) => asEntry(...entry));
+  download("stars.css", `:root { --stars: "${entries.join(" ")}"; }\n`);
 }
-
-// From the page's own address, which stays right when the folder is moved.
-const rootNow = isServed ? data.root : decodeURIComponent(new URL("..", location.href).pathname).replace(/\/$/, "");
-
-function downloadSpec(name, settings) {
-  // JSON's strings are YAML's too, so no name can break out of its quotes.
-  const ids = inOrder.filter(isStarred).map((picture) => `  - ${JSON.stringify(data.ids[picture])}`);
-  const head = ["#!/usr/bin/env -S stylegrid run", "kind: again", `root: ${JSON.stringify(rootNow)}`, `output: ${name}`];
-  download(`${name}.yaml`, [...head, ...settings, "ids:", ...ids, ""].join("\n"));
-}
-
-const downloadPrintSpec = () => downloadSpec("print", ["size: original", "quality: best"]);
