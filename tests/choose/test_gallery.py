@@ -3,7 +3,6 @@
 import re
 import shutil
 
-import yaml
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -280,6 +279,9 @@ def test_the_large_view_offers_a_series_whatever_the_root_is_called(page, output
     offered = page.locator("#series").text_content()
     words = shell("bash", "-c", f"printf '%s|' {offered}").stdout.split("|")[:-1]
     assert words == ["stylegrid", "again", str(root), id_, "--content", "PHOTOS", "--output", "NEW"]
-    spec = yaml.safe_load(downloaded(page, "Download series spec").path().read_text())
-    wanted = {"root": str(root), "ids": [id_], "content": "PHOTOS", "output": "series"}
-    assert spec == {"kind": "again", **wanted}
+    downloaded(page, "Download series spec").save_as(tmp_path / "series.yaml")
+    storage.replace(f"{tmp_path}/PHOTOS/new.png", file_of(photo(2)))
+    assert command("run", tmp_path / "series.yaml").exit_code == 0
+    (made,), chosen = rows_of(tmp_path / "series"), {x["id"]: x for x in rows_of(root)}[id_]
+    assert made["content_name"] == "new.png"
+    assert all(made[key] == chosen[key] for key in ("style_digests", "alpha", "beta"))

@@ -50,9 +50,11 @@ def _input_axes(entries: Sequence[Entry], inputs: ShownInputs) -> list[dict[str,
         if outside:
             label += f", outside {name(outside)}"
             files.append((thumbnail(outside), f"outside the mask: {name(outside)}"))
-        styles.append((label, "".join(file.digest for file in entry.inputs.all_styles), *files))
+        for part in dict.fromkeys(style.mask for style in entry.inputs.styles if style.mask):
+            files.append((thumbnail(part), f"style mask: {name(part)}"))
+        styles.append((label, "".join(file.identity for file in entry.inputs.all_styles), *files))
         shown = [(thumbnail(mask), f"mask: {name(mask)}")] if mask else []
-        masks.append((name(mask) if mask else "", mask.digest if mask else "", *shown))
+        masks.append((name(mask) if mask else "", mask.identity if mask else "", *shown))
     axes = [_axis(*both) for both in (("content", contents), ("style", styles), ("mask", masks))]
     for axis in axes:
         axis["suffixes"] = _suffixes(axis["values"])

@@ -39,8 +39,8 @@ class ExportedInputs:
         self._private = {file.digest for one in private for file in (one.content, one.mask) if file}
         inputs = [entry.inputs for entry in entries]
         self._numbers = (
-            _number("Style", (style for one in inputs for style in one.all_styles))
-            | _number("Mask", (one.mask for one in inputs if one.mask))
+            _number("Mask", (x.mask for one in inputs for x in (one, *one.styles) if x.mask))
+            | _number("Style", (style for one in inputs for style in one.all_styles))
             | _number("Photo", (one.content for one in inputs))
         )
 

@@ -74,7 +74,7 @@ function gridView() {
   };
   const label = (axis, place, className) =>
     make("div", { className }, axis && make("div", {}, ...imagesOf(axis, place)),
-      axis && make("span", { title: labelOf(axis, place) }, !inputAxes.includes(axis) && make("i", {}, titleOf(axis)), labelOf(axis, place)));
+      axis && make("span", {}, !inputAxes.includes(axis) && make("i", {}, titleOf(axis)), ...wrapping(labelOf(axis, place))));
 
   const table = make("div", { className: "grid" }, make("div", { className: "corner" }), ...columns.places.map((place) => label(across, place, "column")));
   table.style.setProperty("--columns", columns.places.length);

@@ -14,7 +14,7 @@ function wall(pictures, emptyNote) {
     const sortedBy = SCORES.find((name) => state.order.startsWith(name));
     if (sortedBy) facts.unshift(`${sortedBy} ${data.scores[sortedBy][picture] ?? "?"}%`);
     return make("figcaption", {}, ...inputAxes.flatMap((axis) => imagesOf(axis, placeOn(axis, picture))),
-      make("span", {}, make("b", {}, valueOf(styleAxis, picture)), [valueOf(contentAxis, picture), ...facts].join(" · ")));
+      make("span", {}, make("b", {}, ...wrapping(valueOf(styleAxis, picture))), [valueOf(contentAxis, picture), ...facts].join(" · ")));
   };
   const tiles = pages.of(pictures).map((picture) => tile(picture, caption(picture)));
   return [pages.bar("top"), make("div", { className: "wall" }, ...tiles), pages.bar("bottom")];

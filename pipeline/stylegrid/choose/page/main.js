@@ -112,6 +112,7 @@ const narrow = matchMedia("(max-width: 800px)");
 (narrow.onchange = () => (byId("panel").open = !narrow.matches))();
 byId("download").textContent = isExport ? "Save stars" : "Download print spec";
 byId("download").onclick = isExport ? downloadStars : downloadPrintSpec;
+document.body.classList.toggle("export", isExport);
 byId("total").textContent = `${everything.length.toLocaleString()} picture${everything.length === 1 ? "" : "s"}`;
 readBrowserStars();
 followAddress();

@@ -21,6 +21,8 @@ async function explainFailure({ target }) {
 const image = (src, alt = "") => make("img", { loading: "lazy", alt, title: alt, src, onerror: explainFailure });
 const imagesOf = (axis, place) =>
   filesOf(axis, place).filter(([path]) => path).map(([path, caption]) => image(urlOf(path), caption));
+// A long name then wraps between its words, and not inside one.
+const wrapping = (name) => name.split(/(?<=[_/])|(?=\.[a-z])/i).flatMap((word) => [word, make("wbr")]);
 const field = (label, ...parts) => make("div", { className: "field" }, label, ...parts);
 const heading = (text, value) => make("h2", {}, text, value && make("b", { title: value }, value));
 const button = (label, onclick, properties = {}) => make("button", { onclick, ...properties }, label);
@@ -28,7 +30,7 @@ const button = (label, onclick, properties = {}) => make("button", { onclick, ..
 // An input's files, each above its name.
 const inputFiles = (axis, place) =>
   make("div", { className: "input" }, ...filesOf(axis, place).map(([path, caption]) =>
-    make("div", {}, path && image(urlOf(path), caption), make("p", {}, caption, !path && !isExport && " (moved or changed)"))));
+    make("div", {}, path && image(urlOf(path), caption), make("p", {}, ...wrapping(caption), !path && !isExport && " (moved or changed)"))));
 
 function choice(id, options, current, choose) {
   const items = options.map(([label, value]) => make("option", { selected: value === current }, label));

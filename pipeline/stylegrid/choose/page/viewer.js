@@ -59,12 +59,14 @@ function drawViewer() {
       button("Close", () => viewer.close(), { id: "close" }),
       step(1, "Next picture", "→")),
     data.scores && button("More like this", () => navigate(alike)),
-    photoOf(picture) && make("p", {}, "Drag across the picture to compare it with the photo."),
-    make("p", { className: "keys" }, photoOf(picture) && "B shows the photo · ", "S stars · ← and → move on"),
-    ...inputAxes.filter((axis) => filesOf(axis, placeOn(axis, picture)).length).map((axis) => inputFiles(axis, placeOn(axis, picture))),
+    make("div", { className: "pair" },
+      ...inputAxes.filter((axis) => filesOf(axis, placeOn(axis, picture)).length).map((axis) => inputFiles(axis, placeOn(axis, picture)))),
     field(...facts, ...scores, heading("id", data.ids[picture])),
     !isExport && seriesOffer(picture),
     make("a", { href: urlOf(data.paths[picture]), target: "_blank" }, "Open the file"),
+    make("div", { className: "notes" },
+      photoOf(picture) && make("p", {}, "Drag across the picture to compare it with the photo."),
+      make("p", { className: "keys" }, "Arrows move · S stars", photoOf(picture) && " · B shows the photo")),
   ].filter(Boolean));
   if (!viewer.open) viewer.showModal();
 }
