@@ -23,7 +23,7 @@ from tests.choose.browsing import (
     show,
     star,
 )
-from tests.helpers import command, file_of, opened, quick_job, rows_of, shell, worst
+from tests.helpers import command, file_of, opened, photo, quick_job, rows_of, shell, worst
 
 
 def test_the_grid_has_two_axes_and_sliders_for_the_rest(page, output):
