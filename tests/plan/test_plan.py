@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stylegrid import cluster
-from stylegrid.config.axes import AXES, NEUTRAL
+from stylegrid.config.axes import AXES, NEUTRAL, Point
 from stylegrid.config.grid import Grid
 from stylegrid.config.stylize import WorkerConfig
 from stylegrid.errors import Refused, Stopped
@@ -323,3 +323,20 @@ def test_large_images_get_fewer_workers():
 def test_apples_graphics_cores_are_no_gpu(chip, workers):
     node = cluster.usable({"CPU": 10, "GPU": 1, "memory": 2**36, f"accelerator_type:{chip}": 1})
     assert fit_resources(WorkerConfig(), [node], 100).workers == workers
+
+
+def test_every_axis_is_a_column_of_a_pair_list(tmp_path):
+    keys = {"pairs": f"{tmp_path}/pairs.csv", "output": job(tmp_path, styles=2)["output"]}
+    values = {axis: 2 if axis == "variant" else 0.9 for axis in AXES}
+    cells = ",".join(map(str, values.values()))
+    text = f"content,style,{','.join(values).title()}\nphotos/p0.png,paintings/s0.png,{cells}"
+    storage.replace(keys["pairs"], text.encode())
+    (task,) = tasks(keys)
+    assert task.outputs[0].point == Point(**values, beta=(1, 1, 1), mix=((1, 1, 1),))
+    storage.replace(keys["pairs"], text.replace(",2", ",1.000").encode())
+    with pytest.raises(Refused, match="row 2: variant must be a whole number"):
+        tasks(keys)
+
+    blend = {"content": ["photos/p0.png"], "style": [["paintings/s0.png", "paintings/s1.png"]]}
+    pq.write_table(pa.table(blend | {"mix": ["1:3"], "mix_upper": [[1, 0]]}), keys["pairs"])
+    assert tasks(keys)[0].outputs[0].point.mix[0] == (0.625, 1, 0.25)

@@ -40,7 +40,8 @@ BASE64_IMAGE = re.compile(r"(?:/9j/|iVBORw0KGgo)[\w+/\\]{200}", re.ASCII)
 class Appearance(NamedTuple):
     flat: bool  # a few colours, in large areas
     blank: bool
-    grey: bool  # or with a palette
+    palette: bool
+    grey: bool
     deep: bool  # grey, in more than 8 bits
 
 
@@ -66,7 +67,7 @@ def refuse_other_roles(contents: Sequence[Input], read: Read = readers.read) -> 
         look, twin = looks[file], twins.get(file)
         place = "/".join(file.uri.split("/")[-2 - file.name.count("/") :])
         told = LABEL_WORDS.search(place) or stems[_base(file.name)] > 1
-        if look.flat and (told or (look.grey and (look.deep or not look.blank))):
+        if look.flat and (told or look.deep or ((look.grey or look.palette) and not look.blank)):
             sign = "looks like a label map"
         elif look.deep and not all_deep:
             sign = "has one channel of more than 8 bits, as depth has, unlike other contents"
@@ -134,8 +135,8 @@ def _appearance(file: Input, read: Read) -> Appearance | None:
         rows = values[:: max(1, len(values) // 128)]
         flat = (rows[:, 1:] == rows[:, :-1]).all(2).mean() >= LEAST_FLAT_SHARE
         colours = len(np.unique(rows.reshape(-1, rows.shape[2]), axis=0)) if flat else 0
-        grey, deep = image.mode[0] in "PLI1F", image.mode[0] in "IF"
-        return Appearance(0 < colours <= MAX_LABELS, colours == 1, grey, deep)
+        grey, deep = image.mode[0] in "LI1F", image.mode[0] in "IF"
+        return Appearance(0 < colours <= MAX_LABELS, colours == 1, image.mode[0] == "P", grey, deep)
     return None
 
 
