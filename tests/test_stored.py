@@ -4,6 +4,7 @@ import io
 import shutil
 
 import duckdb
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 from PIL import Image
@@ -15,7 +16,7 @@ from stylegrid.models import editions, files
 from stylegrid.plan.pictures.again import plans_again
 from stylegrid.worker.reader import load_start
 from stylegrid_manifests.schema import MANIFEST
-from tests.datasets import members_of, put, snapshot
+from tests.datasets import members_of, put, snapshot, tar_of
 from tests.helpers import (
     PAINTINGS,
     PHOTOS,
@@ -186,6 +187,26 @@ def test_a_mirror_of_0_5_0_gets_the_same_pictures_and_labels(stored, name, way, 
     root = tmp_path / "new" if way == "made elsewhere" else root
     assert_same_pictures(before, pictures_in(root))
     assert labels_in(root) == labels
+
+
+@pytest.mark.parametrize("name", ["shards", "packed"])
+def test_verify_tells_a_copied_input_of_0_5_0_from_a_corrected_one(stored, name, tmp_path):
+    root = stored(f"0.5.0/{name}")
+    # As if the inputs had been put back where they were, which gives them new stamps.
+    for path in root.glob("runs/*.json"):
+        path.write_text(path.read_text().replace("/tmp/release-0.5.0", str(tmp_path)))
+    for path in root.glob("manifest/*.parquet"):
+        table = pq.read_table(path)
+        notes = {
+            x: y.replace(b"/tmp/release-0.5.0", bytes(tmp_path))
+            for x, y in table.schema.metadata.items()
+        }
+        moved = pc.replace_substring(table["content"], "/tmp/release-0.5.0", str(tmp_path))
+        pq.write_table(table.set_column(2, "content", moved).replace_schema_metadata(notes), path)
+    assert "all whole" in command("verify", root).output
+    put(tmp_path / "classes/cat/a.txt", "corrected")
+    put(tmp_path / "inputs/0.tar", tar_of(members_of(tmp_path / "inputs/0.tar") | {"0.cls": b"7"}))
+    assert "outdated: 1 file" in command("verify", root).output
 
 
 def labels_in(root):

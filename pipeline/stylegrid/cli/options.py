@@ -29,7 +29,7 @@ def spec_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--size", help="The output's short side."),
         click.option("--quality", type=QUALITIES),
         click.option("--format", type=FORMATS),
-        click.option("--model", help="A model's file."),
+        click.option("--model", help="A model's file, or `paper` for the paper's own network."),
         click.option("--workers", help="Omitted: fit the cluster."),
         click.option("--set", "settings", multiple=True, help="Any key, like grid.stroke=[1,2]."),
     )):  # fmt: skip
@@ -44,7 +44,8 @@ def spec_of(spec_file: str | None, options: dict[str, Any]) -> "AnySpec":
     given = {name: value for name, value in options.items() if value not in (None, ())}
     # Paths typed here start at this folder, not at the spec's.
     for name in given.keys() & {"output", "model", "root"}:
-        given[name] = located(f"--{name}", given[name])
+        if (name, given[name]) != ("model", "paper"):
+            given[name] = located(f"--{name}", given[name])
     for name in given.keys() & {"content", "style", "mask"}:
         given[name] = [located(f"--{name}", text) for text in given[name]]
     if "alpha" in given:

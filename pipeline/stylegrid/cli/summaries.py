@@ -7,13 +7,12 @@ import pyarrow.compute as pc
 from rich.filesize import decimal
 
 from stylegrid import running
-from stylegrid.cli import terminal
+from stylegrid.cli import estimate, terminal
 from stylegrid.cli.terminal import count, say
 from stylegrid.config.load import AnySpec
 from stylegrid.config.train import Recipe
 from stylegrid.execute import records
 from stylegrid.execute.driver import Result, checked_diff
-from stylegrid.report import estimate
 from stylegrid_manifests.root import Root
 from stylegrid_manifests.schema import shards_in
 

@@ -97,10 +97,9 @@ def execute(
     replace: bool = False,
     progress: Progress = lambda settled, total: None,
     actor: type[Actor] = Actor,
-    diff: PlanDiff | None = None,
 ) -> Result:
     """`spec` is the resolved spec, which the root keeps."""
-    root, diff, job = plan.root, diff or checked_diff(plan, replace), plan.job(replace)
+    root, diff, job = plan.root, checked_diff(plan, replace), plan.job(replace)
     result = Result(root.uri, diff.planned, diff.done, passed_over=plan.passed_over)
     model = whole_model(plan) if diff.needs_workers else None
     with refusing("output", root.uri):

@@ -1,7 +1,7 @@
 """A root's files held against its manifest."""
 
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -12,8 +12,9 @@ from stylegrid.execute.driver import Progress, execute
 from stylegrid.io.threads import in_threads
 from stylegrid.plan.inputs.digests import INPUT_COLUMNS, Inputs, flattened
 from stylegrid.plan.inputs.files import Input, md5
+from stylegrid.plan.missing.changed_sources import shards_of_changed_sources
 from stylegrid.plan.missing.outdated import refuse_changing_inputs, rows_of_changed_inputs
-from stylegrid.plan.pictures.replay import packed_by_runs, plans_to_restore
+from stylegrid.plan.pictures.replay import plans_to_restore
 from stylegrid.plan.roots import input_finder
 from stylegrid_manifests import storage
 from stylegrid_manifests.root import Root, unique_name
@@ -56,7 +57,7 @@ def verify(root: Root) -> Findings:
             if any(path.startswith(f"{shard.path}/") for path in changed.values()):
                 old[shard.id] = shard.path
         old |= {} if held else changed
-    old |= {shard.id: shard.path for shard in _of_changed_sources(root, shards, inputs)}
+    old |= {shard.id: shard.path for shard in shards_of_changed_sources(root, inputs)}
     files = set(root.paths("images"))
 
     def altered(digests: Mapping[str, str], digest: Callable[[str], str]) -> list[str]:
@@ -96,23 +97,6 @@ def _outdated_rows(
     now |= inputs.digests_of("input", own.unique().to_pylist())
     columns = (pa.array(values, pa.string()) for values in (now.keys(), now.values()))
     return rows.take(rows_of_changed_inputs(rows, *columns))
-
-
-def _of_changed_sources(
-    root: Root, shards: Collection[ShardRecord], inputs: Inputs
-) -> Iterator[ShardRecord]:
-    """Like a file, an input shard has changed only if its bytes have."""
-    written = [
-        shard
-        for shard in shards
-        if (source := storage.find(shard.source))
-        and source[1:] != (shard.source_size, shard.source_stamp)
-    ]
-    now = inputs.digests_of("input", (shard.source for shard in written))
-    yield from (shard for shard in written if now.get(shard.source) != shard.source_digest)
-    earlier = [shard for shard in shards if shard.is_packed and not shard.source_digest]
-    if earlier and (stamps := packed_by_runs(root, inputs)):
-        yield from (shard for shard in earlier if shard.source_stamp not in stamps)
 
 
 def _read(root: Root, path: str) -> bytes:

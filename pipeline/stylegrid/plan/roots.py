@@ -79,8 +79,8 @@ def _kept_model(root: Root, digest: str) -> str | None:
 def model_of_rows(root: Root, look: str) -> files.ModelFile | None:
     """The very weights that the rows with this `look` were made with, if they can be had."""
     settings = json.loads(look)
-    digest = settings["model_digest"]
-    uri = _kept_model(root, digest) or settings.get("model")
+    digest, named = settings["model_digest"], settings.get("model")
+    uri = _kept_model(root, digest) or (named if named != "paper" else None)
     model = files.read_model(uri) if uri and storage.find(uri) else None
     return model if model and model.digest == digest else None
 

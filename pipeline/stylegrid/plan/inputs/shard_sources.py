@@ -100,17 +100,18 @@ def refuse_harm(
     annotations.refuse_untrue(kept, painted, changes, (), members.__getitem__)
 
 
+def other_columns(batch: Batch) -> list[str]:
+    """The Parquet columns that hold no image in this batch."""
+    images = {one.name.rpartition("/")[0] for one in itertools.chain(*batch.samples)}
+    return [x for x in batch.rows.column_names if x not in images] if batch.rows else []
+
+
 def _columns(batch: Batch) -> dict[str, bytes]:
     """The bytes of each Parquet column that holds neither images nor classes."""
-    if batch.rows is None:
+    if (rows := batch.rows) is None:
         return {}
-    others = {one.name.rpartition("/")[0] for one in itertools.chain(*batch.samples)}
-    others.update(parquet.class_columns(batch.rows.schema))
-    return {
-        name: b" ".join(filter(None, column.buffers()))
-        for name, column in zip(batch.rows.column_names, batch.rows.columns, strict=True)
-        if name not in others
-    }
+    names = (x for x in other_columns(batch) if x not in parquet.class_columns(rows.schema))
+    return {name: b" ".join(filter(None, rows[name].buffers())) for name in names}
 
 
 def folders_of(contents: Iterable[Input]) -> list[str]:
