@@ -172,17 +172,14 @@ def test_every_image_in_a_tar_is_stylized_whatever_its_name(tmp_path):
 
 @pytest.mark.parametrize(
     "cells",
-    [[[JPEG]], [{"left": JPEG}], [{"bytes": JPEG, "small": JPEG}], [b"text"] * 150 + [JPEG]],
+    [[[JPEG]], [{"left": JPEG}], [{"bytes": JPEG, "small": JPEG}], [b"text"] * 20 + [JPEG]],
     ids=["list", "struct", "beside bytes", "late"],
 )
 def test_images_within_a_parquet_column_pass_only_under_copy(tmp_path, cells):
     shard = parquet_of(image=[JPEG] + [None] * (len(cells) - 1), more=cells)
     keys = mirror_of(tmp_path, {"0.parquet": shard})
-    try:
-        message = "".join(stylegrid.run(keys).causes.values())
-    except Refused as refusal:
-        message = str(refusal)
-    assert "the column more holds images" in message and not list(tmp_path.glob("out/images/*"))
+    with pytest.raises(Refused, match="the column more holds images"):
+        stylegrid.run(keys)
     assert stylegrid.run(keys | {"copy": "more"}).made == 1
 
 

@@ -328,8 +328,9 @@ def test_apples_graphics_cores_are_no_gpu(chip, workers):
 def test_every_axis_is_a_column_of_a_pair_list(tmp_path):
     keys = {"pairs": f"{tmp_path}/pairs.csv", "output": job(tmp_path, styles=2)["output"]}
     values = {axis: 2 if axis == "variant" else 0.9 for axis in AXES}
+    header = ",".join(values).replace("_", " ").title()
     cells = ",".join(map(str, values.values()))
-    text = f"content,style,{','.join(values).title()}\nphotos/p0.png,paintings/s0.png,{cells}"
+    text = f"content,style,{header}\nphotos/p0.png,paintings/s0.png,{cells}"
     storage.replace(keys["pairs"], text.encode())
     (task,) = tasks(keys)
     assert task.outputs[0].point == Point(**values, beta=(1, 1, 1), mix=((1, 1, 1),))

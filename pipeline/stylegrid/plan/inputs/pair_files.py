@@ -91,10 +91,10 @@ def _free_name(name: str) -> str:
 
 
 def _column_name(text: str) -> str:
-    """Our own columns may be typed in any case."""
-    text = text.strip()
-    ours = re.fullmatch(rf"content|style|mask|outside|{AXIS_COLUMN}", text, re.IGNORECASE)
-    return text.removesuffix(band := ours[1] or "").lower() + band if ours else text
+    """Our own columns may be typed in any case, and as words."""
+    joined = re.sub(r"(?i)(?<=^keep)[ _-]colou?r$", "_colour", text.strip())
+    ours = re.fullmatch(rf"content|style|mask|outside|{AXIS_COLUMN}", joined, re.IGNORECASE)
+    return joined.removesuffix(band := ours[1] or "").lower() + band if ours else text.strip()
 
 
 def _value(axis: str, value: Any) -> Any:
