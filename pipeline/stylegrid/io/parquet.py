@@ -142,8 +142,8 @@ class ParquetReader:
 
     def _rows_with_cells(self, index: int, column: str) -> Iterable[int]:
         group = self._groups[index]
-        chunks = (group.column(number) for number in range(group.num_columns))
-        own = next(chunk for chunk in chunks if chunk.path_in_schema in (column, f"{column}.bytes"))
+        chunks = {x.path_in_schema: x for x in map(group.column, range(group.num_columns))}
+        own = chunks.get(column) or chunks[f"{column}.bytes"]
         if not (own.statistics and own.statistics.null_count):
             return range(group.num_rows)
         return pc.indices_nonzero(_row_group(self, index, column).is_valid()).to_pylist()
