@@ -7,9 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from styleops import cwft, roots
-from styleops.colour import lightness
-from styleops.statistics import mean_and_covariance
+from styleops.transforms import cwft
+from styleops import newton_schulz
+from styleops.pixels import lightness
+from styleops.linalg import mean_and_covariance
 
 EPSILON = 1e-8
 # Singular values under this share of a product's size add too little to be worth more steps.
@@ -86,7 +87,7 @@ def spread_by_eigenvalues(ours: Gaussian, style: Gaussian) -> Tensor:
 def spread_by_products(ours: Gaussian, style: Gaussian) -> Tensor:
     """The same in float32: the distance between the roots, once one is turned to fit."""
     with torch.autocast(ours.mean.device.type, enabled=False):
-        turn = roots.sign((style.root @ ours.root).detach(), LEAST_SINGULAR_VALUE)
+        turn = newton_schulz.sign((style.root @ ours.root).detach(), LEAST_SINGULAR_VALUE)
         return (ours.root - style.root @ turn).square().sum((1, 2))
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from stylegrid.models import files, networks, vgg
 from stylegrid.train.data import Crops
-from styleops.pruning import fit_student
-from styleops.vgg import Vgg
+from styleops.networks.pruning import fit_student
+from styleops.networks.vgg import Vgg
 
 WIDTHS = (32, 32, 64, 64, 96, 96, 96, 192, 192)
 CROPS_PER_FOLDER = 96

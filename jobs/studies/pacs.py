@@ -25,7 +25,7 @@ from torchvision.transforms import v2
 from stylegrid import RandomStyle, Stylizer
 from stylegrid.io import shards
 from stylegrid.render.devices import has_bfloat16
-from styleops.colour import normalised
+from styleops.pixels import normalised
 
 ARMS = ("crop and flip", "colour", "adain", "cwft", "cwft with variants")
 TESTS = ("art_painting", "cartoon", "sketch")

@@ -14,7 +14,7 @@ from torch import Tensor
 from stylegrid.choices import MethodName, Quality
 from stylegrid.config import load as specs
 from stylegrid.config.axes import Point
-from stylegrid.config.checks import model_for, spans_for
+from stylegrid.config.checks import default_axes, model_for, require_drawable, spans_for
 from stylegrid.config.grid import Defaults, Grid
 from stylegrid.config.render import RenderConfig
 from stylegrid.errors import BadInput, Refused
@@ -160,7 +160,8 @@ class Stylizer:
             sizes = {"size": size, "preview_size": preview_size}
             specs.validated(RenderConfig, sizes, "", "Stylizer")
         styles = self._styles(style)
-        points = [_drawn(p) for p in self._points(grid, len(styles), self.config.default_axes)]
+        defaults = default_axes(self.config, self.renderer.card)
+        points = [_drawn(p) for p in self._points(grid, len(styles), defaults)]
         region = None if mask is None else loader_of(mask)
         picture, shown = load_content(loader_of(content), region, images.Resize(size))
         compositor = Compositor(self.renderer, picture.image, shown, preview_size)
@@ -226,7 +227,10 @@ class Stylizer:
             self.config.check(grid, styles)
         except ValueError as error:
             raise Refused(f"{error}.") from None
-        return list(grid.points(self.config.band_names, styles, defaults))
+        points = list(grid.points(self.config.band_names, styles, defaults))
+        for point in points:
+            require_drawable(self.config, self.renderer.card, point)
+        return points
 
 
 def _drawn(point: Point) -> Point:

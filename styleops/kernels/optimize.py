@@ -6,13 +6,13 @@ from typing import TypeGuard, TypeVar, cast
 import torch
 from torch import nn
 
-from styleops.kernels import cuda, products
-from styleops.kernels.products import WIDE_VECTORS
-from styleops.kernels.strips import StripVgg
+from styleops import products
+from styleops.kernels import cuda
+from styleops.products import WIDE_VECTORS
 from styleops.kernels.upsampling import FoldedUpConv
 from styleops.kernels.winograd import WinogradConv
-from styleops.layers import Conv, UpConv
-from styleops.vgg import Vgg
+from styleops.networks.layers import Conv, UpConv
+from styleops.networks.vgg import Vgg
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -20,14 +20,21 @@ Network = TypeVar("Network", bound=nn.Module)
 WINOGRAD_CHANNELS = 180 if WIDE_VECTORS else 72
 
 
-def optimize_for_training(network: Network, device: torch.device) -> Network:
-    """Changes the network in place. Its parameters keep their names and their order."""
+def optimize_for_training(
+    network: Network, device: torch.device, dtype: torch.dtype = torch.float32
+) -> Network:
+    """Changes the network in place. Its parameters keep their names and their order.
+
+    `dtype` is what its layers will compute in.
+    """
     network.to(device).to(memory_format=torch.channels_last)
     for name, layer in list(network.named_modules()):
         if type(layer) is UpConv:
             network.set_submodule(name, layer := FoldedUpConv(layer))
         if isinstance(layer, Conv) and device.type == "cuda":
-            layer.pad, layer.convolve = cuda.pad_channels_last, cuda.convolve_without_tf32
+            layer.pad, layer.convolve = cuda.pad_channels_last, products.convolve_without_tf32
+        elif dtype == torch.float32 and _suits_winograd(layer):
+            network.set_submodule(name, WinogradConv(layer))
     return network
 
 
@@ -36,18 +43,12 @@ def optimize_for_inference(
 ) -> Network:
     """A frozen copy that computes the same function faster. Gradients still reach its input."""
     network = copy.deepcopy(network).requires_grad_(False).eval().to(dtype)
-    optimize_for_training(network, device)
-    for layer in network.modules():
+    for layer in optimize_for_training(network, device, dtype).modules():
         if isinstance(layer, Conv):
             layer.fixed_kernel = layer.kernel().detach()
-    if device.type != "cpu":
-        return network
-    for name, layer in list(network.named_modules()):
-        if isinstance(layer, Conv):
-            layer.convolve = products.convolve
-        if dtype == torch.float32 and _suits_winograd(layer):
-            network.set_submodule(name, WinogradConv(layer))
-    return cast(Network, StripVgg(network)) if isinstance(network, Vgg) else network
+            if device.type == "cpu":
+                layer.convolve = products.convolve
+    return network
 
 
 def _suits_winograd(layer: nn.Module) -> TypeGuard[Conv]:

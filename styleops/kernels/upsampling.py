@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from styleops.constants import constant
-from styleops.layers import UpConv
+from styleops.linalg import constant
+from styleops.networks.layers import UpConv
 
 
 class FoldedUpConv(UpConv):

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from styleops.kernels.products import WIDE_VECTORS, by_convolution
+from styleops.products import WIDE_VECTORS, by_convolution
 
 INPUT_TRANSFORM = (
     (4, 0, -5, 0, 1, 0),
@@ -46,7 +46,8 @@ SKEW = 16
 def transformed(weight: Tensor) -> Tensor:
     """(K, C, 3, 3) to (36, C, K), laid out as `_multiply` is quickest with it."""
     transform = weight.new_tensor(KERNEL_TRANSFORM)
-    kernel = torch.einsum("ai,kcij,bj->abck", transform, weight, transform).flatten(0, 1)
+    taps = weight.permute(2, 3, 1, 0).reshape(9, -1)
+    kernel = (torch.kron(transform, transform) @ taps).view(36, weight.shape[1], -1)
     return kernel.mT.contiguous().mT if WIDE_VECTORS else kernel.contiguous()
 
 
@@ -96,34 +97,59 @@ def _multiply(slots: Tensor, kernel: Tensor, products: Tensor) -> None:
         product.copy_(by_convolution(rows, matrix))
 
 
+def _weight_gradient(padded: Tensor, gradient: Tensor) -> Tensor:
+    """The three transforms transposed, with the products summed over the blocks."""
+
+    def in_blocks(maps: Tensor, side: int, transform: Tensor) -> Tensor:
+        maps = F.pad(maps, (0, -gradient.shape[3] % 4, 0, -gradient.shape[2] % 4))
+        blocks = maps.unfold(2, side, 4).unfold(3, side, 4).permute(4, 5, 0, 2, 3, 1)
+        products = torch.kron(transform, transform) @ blocks.reshape(side**2, -1)
+        return products.view(36, -1, maps.shape[1])
+
+    inputs = in_blocks(padded, 6, padded.new_tensor(INPUT_TRANSFORM))
+    outputs = in_blocks(gradient, 4, padded.new_tensor(OUTPUT_TRANSFORM).T.contiguous())
+    back = padded.new_tensor(KERNEL_TRANSFORM)
+    taps = torch.kron(back, back).T @ outputs.mT.bmm(inputs).flatten(1)
+    return taps.view(3, 3, gradient.shape[1], -1).permute(2, 3, 0, 1)
+
+
 class WinogradConv(nn.Module):
-    """A frozen 3 x 3 convolution with reflection padding. Gradients reach its input."""
+    """A 3 x 3 convolution with reflection padding. If it is frozen, its kernels are kept."""
 
     def __init__(self, conv: nn.Conv2d) -> None:
         super().__init__()
-        self.weight = conv.weight.detach()
-        self.bias = None if conv.bias is None else conv.bias.detach()
-        # `convolve` leaves each block transposed.
-        self.kernel = transformed(self.weight.mT)
-        self._adjoint: Tensor | None = None
+        self.weight, self.bias = conv.weight, conv.bias
+        self._kernels: dict[bool, Tensor] = {}
 
-    def adjoint(self) -> Tensor:
-        if self._adjoint is None:
-            self._adjoint = transformed(self.weight.transpose(0, 1).flip(2, 3).mT)
-        return self._adjoint
+    def kernel(self, adjoint: bool) -> Tensor:
+        if self.weight.requires_grad or adjoint not in self._kernels:
+            weight = self.weight.detach()
+            # `convolve` leaves each block transposed.
+            weight = weight.transpose(0, 1).flip(2, 3) if adjoint else weight
+            self._kernels[adjoint] = transformed(weight.mT)
+        return self._kernels[adjoint]
 
     def forward(self, maps: Tensor) -> Tensor:
-        return _Convolve.apply(F.pad(maps, (1, 1, 1, 1), "reflect"), self)
+        return _Convolve.apply(F.pad(maps, (1, 1, 1, 1), "reflect"), self.weight, self.bias, self)
 
 
 class _Convolve(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, padded: Tensor, layer: WinogradConv) -> Tensor:
+    def forward(
+        context: Any, padded: Tensor, weight: Tensor, bias: Tensor | None, layer: WinogradConv
+    ) -> Tensor:
         context.layer = layer
+        context.save_for_backward(padded if weight.requires_grad else None)
         # Detached, because autograd forbids changing a custom function's view in place.
-        return convolve(padded, layer.kernel, layer.bias).detach()
+        return convolve(padded, layer.kernel(adjoint=False), bias).detach()
 
     @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         gradient = gradients[0].contiguous(memory_format=torch.channels_last)
-        return convolve(F.pad(gradient, (2, 2, 2, 2)), context.layer.adjoint()), None
+        of_maps, of_weight, of_bias, _ = context.needs_input_grad
+        return (
+            convolve(F.pad(gradient, (2,) * 4), context.layer.kernel(True)) if of_maps else None,
+            _weight_gradient(context.saved_tensors[0], gradient) if of_weight else None,
+            gradient.sum((0, 2, 3)) if of_bias else None,
+            None,
+        )

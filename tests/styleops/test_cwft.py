@@ -4,11 +4,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from styleops import component_transform, cwft
-from styleops.cwft import Band
-from styleops.methods import METHODS
-from styleops.statistics import Components
-from styleops.terms import Content, ImageStats, Strengths, Terms, weighted_sum
+from styleops import component_transform
+from styleops.transforms import cwft
+from styleops.transforms.cwft import Band
+from styleops.transforms.methods import METHODS
+from styleops.linalg import Components
+from styleops.painting.terms import Content, ImageStats, Strengths, Terms, weighted_sum
 
 CHANNELS = 6
 seeds, shares = st.integers(0, 2**16), st.floats(0, 1)
@@ -104,7 +105,7 @@ def test_adjoining_bands_hold_each_component_once(seed, edge, by_variance):
     )
     torch.testing.assert_close(upper + lower, torch.ones_like(upper))
     if by_variance:
-        held = cwft.variance_shares(style)
+        held = style.variance_shares
         assert abs((upper * held).sum() - edge) <= held.max() / 2 + 1e-6
 
 

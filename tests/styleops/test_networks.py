@@ -10,17 +10,17 @@ from hypothesis import strategies as st
 from stylegrid.config.train import NETWORKS
 from stylegrid.models import files as models
 from stylegrid.models import networks, vgg
-from styleops import standalone
-from styleops.colour import normalised
-from styleops.decoder import VggDecoder
-from styleops.guide import Guide
+from styleops.networks import standalone
+from styleops.pixels import normalised
+from styleops.networks.decoder import VggDecoder
+from styleops.networks.guide import Guide
 from styleops.kernels.cuda import pad_channels_last
 from styleops.kernels.optimize import optimize_for_inference
 from styleops.kernels.strips import StripVgg
 from styleops.kernels.winograd import WinogradConv
-from styleops.layers import Conv, UpConv
-from styleops.statistics import mean_and_covariance, mix_channels
-from styleops.vgg import Vgg
+from styleops.networks.layers import Conv, UpConv
+from styleops.linalg import mean_and_covariance, mix_channels
+from styleops.networks.vgg import Vgg
 
 CPU = torch.device("cpu")
 sides = st.integers(2, 50)

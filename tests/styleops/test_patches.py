@@ -3,8 +3,9 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from styleops import cwft, patches
-from styleops.colour import levelled
+from styleops.transforms import cwft
+from styleops.painting import patches
+from styleops.pixels import levelled
 
 
 def noise(seed, *shape):

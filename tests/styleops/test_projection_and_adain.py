@@ -2,7 +2,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from styleops import adain, projection, style_projection
+from styleops import adain
+from styleops.transforms import projection
+from styleops import style_projection
 
 sides = st.integers(1, 9)
 

@@ -5,8 +5,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from styleops import cwft, losses
-from styleops.statistics import mean_and_covariance
+from styleops.transforms import cwft
+from styleops import losses
+from styleops.linalg import mean_and_covariance
 
 seeds, positions = st.integers(0, 1000), st.sampled_from([1, 5, 40, 400])
 

@@ -12,7 +12,7 @@ from torch import nn
 from stylegrid.choices import MethodName
 from stylegrid.report.pictures import texture
 from stylegrid.stylizer import Stylizer
-from styleops.layers import Residual
+from styleops.networks.layers import Residual
 
 SIZES = ((224, 224), (500, 375), (512, 512), (640, 427), (1024, 768))
 ROUNDS = 9

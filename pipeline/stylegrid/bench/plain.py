@@ -9,10 +9,12 @@ from torch import Tensor
 
 from stylegrid.models import networks
 from stylegrid.models.files import Model
-from styleops import adain, cwft, style_projection
-from styleops.colour import shares_within, whitened
-from styleops.guide import Guide
-from styleops.statistics import Components
+from styleops import adain
+from styleops.transforms import cwft
+from styleops import style_projection
+from styleops.pixels import shares_within, whiten
+from styleops.networks.guide import Guide
+from styleops.linalg import Components
 
 
 class Plain:
@@ -42,7 +44,7 @@ class Plain:
         if self.method == "cwft":
             target = Components.of(theirs.flatten(2))
             moved = cwft.transform_to(ours.relu(), target, beta)
-            widths = cwft.variance_shares(target).T
+            widths = target.variance_shares.T
             by_component = shares_within(palette, widths.cumsum(0) - widths, widths.cumsum(0))
             colour_beta = (torch.as_tensor(beta, device=self.device) * by_component.T).sum(1)[None]
         elif self.method == "adain":
@@ -52,7 +54,7 @@ class Plain:
         ones = photo.new_ones(1, 1)
         colours = (cwft.colouring(palette, colour_beta), palette.mean)
         guide = Guide(
-            photo, whitened(photo, own), *colours, ones, alpha * ones[None, None], 0 * ones
+            photo, whiten(photo, own), *colours, ones, alpha * ones[None, None], 0 * ones
         )
         pixels = self.decoder.finish(self.decoder.enter(ours.relu().lerp(moved, alpha)), guide)
         return networks.images_of(pixels)[0]

@@ -12,7 +12,7 @@ from stylegrid.errors import BadInput
 from stylegrid.io import images, readers
 from stylegrid.models import networks
 from stylegrid.plan.inputs.files import Input, read_unchanged
-from stylegrid.render.painter import narrow_vgg
+from stylegrid.render.style_loss import narrow_vgg
 from stylegrid_manifests.log import Row
 from styleops import losses
 

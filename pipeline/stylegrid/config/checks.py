@@ -29,12 +29,9 @@ def require_fit(
         raise Refused(
             f"model: {uri} was trained for {trained}, not {config.method}. Set method to match."
         )
-    if config.quality not in card.qualities and not any_quality:
+    if card.student and config.quality != "draft" and not any_quality:
         raise Refused(
             f"quality: {uri} is a distilled model, which renders only drafts. Set quality: draft."
-            if card.student
-            else f"quality: draft needs a distilled model, and {uri} is none. Distil one with "
-            "`teacher`."
         )
 
 

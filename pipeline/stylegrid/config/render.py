@@ -11,7 +11,7 @@ from stylegrid.config.axes import MEAN, ONLY_BAND, Point
 from stylegrid.config.bands import BandRange, Span
 from stylegrid.config.fields import Location, Section
 from stylegrid.config.grid import Defaults, Grid
-from stylegrid.models.editions import EDITIONS, LATEST, ON_VGG
+from stylegrid.models.editions import EDITIONS, FIRST_WITH_PAPERS, LATEST, ON_VGG, PAPER, paper
 
 MAX_SIDE = 12_000
 MAX_BLEND = 16
@@ -52,8 +52,8 @@ class RenderConfig(Section):
     """For JPEG, WebP and AVIF."""
     layout: Literal["grid", "mirror"] = "grid"
     """`mirror` gives images/ the inputs' tree, names and formats."""
-    model: Location | None = None
-    """A model's file. Omitted: the shipped model of the edition."""
+    model: Literal["paper"] | Location | None = None
+    """`paper` for the method's own network, or a model's file. Omitted: the edition's model."""
     edition: Edition | None = None
     """Which shipped weights and defaults to use. Omitted: those that the output was begun with."""
     encoder: Location | None = None
@@ -74,18 +74,21 @@ class RenderConfig(Section):
 
     def in_edition(self, edition: int) -> Self:
         """With that edition's bands, unless these settings name their own."""
-        bands = (
-            self.bands if "bands" in self.model_fields_set else _halves(EDITIONS[edition].bands_by)
-        )
-        return self.model_copy(update={"edition": edition, "bands": bands})
+        settled = self.model_copy(update={"edition": edition})
+        # The paper's halves are by number.
+        measure = "count" if settled.model == PAPER else EDITIONS[edition].bands_by
+        bands = self.bands if "bands" in self.model_fields_set else _halves(measure)
+        return settled.model_copy(update={"bands": bands})
 
     def model_file(self) -> str:
+        number = self.edition or LATEST
+        edition, draft = EDITIONS[number], self.quality == "draft"
         numbered = (band.components[1] for band in self.bands.values() if band.components)
-        edition = EDITIONS[self.edition or LATEST]
         # Only the models on a VGG take its weights, or have so many components.
-        if self.encoder or max(numbered, default=0) > edition.components:
-            edition = EDITIONS[ON_VGG]
-        return self.model or edition.model(self.method, self.quality == "draft")
+        on_vgg = self.encoder or max(numbered, default=0) > edition.components
+        if self.model == PAPER or (on_vgg and not self.model and number >= FIRST_WITH_PAPERS):
+            return paper(self.method)
+        return self.model or (EDITIONS[ON_VGG] if on_vgg else edition).model(self.method, draft)
 
     @property
     def default_axes(self) -> Defaults:
@@ -95,7 +98,7 @@ class RenderConfig(Section):
     @property
     def own_model(self) -> str | None:
         """The user's own file, if `model` names one."""
-        return self.model
+        return None if self.model == PAPER else self.model
 
     def spans(self, channels: int) -> tuple[Span, ...]:
         """One per band, then one for each gap between them."""

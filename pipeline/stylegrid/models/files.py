@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -18,9 +19,14 @@ from stylegrid_manifests import storage
 
 Arrays = dict[str, np.ndarray]
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 WEIGHTS = Path(__file__).parent / "weights"
 NARROW_VGG = str(WEIGHTS / "narrow-vgg.safetensors")
+SUBJECT_FINDER = str(WEIGHTS / "subject.safetensors")
+# Past this many values, an image's statistics come from an even sample of its positions.
+MAX_SAMPLE_VALUES = 2**25
+# A standalone model has few channels, so far fewer positions tell their covariance.
+STANDALONE_SAMPLE_VALUES = 2**18
 
 
 class Card(BaseModel, frozen=True):
@@ -44,7 +50,7 @@ class Card(BaseModel, frozen=True):
     encoder_digest: str = ""
     layer: str = ""
     stages: tuple[tuple[int, ...], ...] = ()
-    skips: bool = True
+    skips: bool | Literal["features"] = True  # True stands for the recoloured photo
     student: tuple[int, ...] | None = None  # the widths of a distilled encoder in the same file
 
     @model_validator(mode="before")
@@ -59,10 +65,20 @@ class Card(BaseModel, frozen=True):
         return self.encoder == "own"
 
     @property
-    def qualities(self) -> set[str]:
-        if self.student:
-            return {"draft"}
-        return set(get_args(Quality)) - (set() if self.standalone else {"draft"})
+    def skip_layers(self) -> tuple[str, ...]:
+        return vgg.skip_layers(self.layer) if self.skips == "features" else ()
+
+    @property
+    def trims_borders(self) -> bool:
+        """Whether a single pass leaves a style's flat border out. Earlier files' pictures have it."""
+        return self.format >= 4
+
+    def sampling_step(self, pixels: int) -> int:
+        """Every so many positions along each axis count in the statistics of an image this large."""
+        values = pixels // self.stride**2 * self.channels
+        if self.standalone:
+            return max(1, round(math.sqrt(values / STANDALONE_SAMPLE_VALUES)))
+        return math.ceil(math.sqrt(values / MAX_SAMPLE_VALUES))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """From weight files to torch modules and back, and between images and tensors."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,10 @@ from PIL import Image
 from torch import Tensor, nn
 
 from stylegrid.models import files, vgg
-from styleops import standalone
-from styleops.decoder import VggDecoder
-from styleops.vgg import Vgg
+from styleops.networks import standalone
+from styleops.networks.decoder import VggDecoder
+from styleops.networks.subject import SubjectFinder
+from styleops.networks.vgg import Vgg
 
 
 class StyleModel(nn.Module):
@@ -27,7 +29,9 @@ class StyleModel(nn.Module):
             self.encoder = standalone.Encoder(card.width, card.channels, last_size)
             self.decoder = standalone.Decoder(card.width, card.channels, trunk, card.collage)
         else:
-            self.decoder = VggDecoder(card.channels, card.stages, card.skips)
+            linked = (vgg.geometry(layer) for layer in card.skip_layers)
+            links = {one["stride"]: one["channels"] for one in linked}
+            self.decoder = VggDecoder(card.channels, card.stages, links, card.skips is True)
         if card.student:
             self.student = Vgg.narrow(list(vgg.layers(card.encoder)), card.student)
 
@@ -46,8 +50,15 @@ def packed(network: nn.Module, notes: dict[str, Any]) -> bytes:
     return files.pack(arrays({k: v.half() for k, v in network.state_dict().items()}), notes)
 
 
-def vgg_of(weights: files.Arrays) -> Vgg:
-    return Vgg(tensors(weights)).float()
+def vgg_of(weights: files.Arrays, skip_layers: Sequence[str] = ()) -> Vgg:
+    return Vgg(tensors(weights), skip_layers).float()
+
+
+def subject_finder() -> SubjectFinder:
+    with torch.random.fork_rng(devices=[]):
+        finder = SubjectFinder()
+    finder.load_state_dict(tensors(files.unpack(files.SUBJECT_FINDER)[0]))
+    return finder
 
 
 def narrow_vgg() -> Vgg:
@@ -72,7 +83,9 @@ def to_pixels(uint8: Tensor, interleaved: bool = False) -> Tensor:
 
 
 def to_uint8(pixels: Tensor) -> Tensor:
-    return (pixels * 255).clamp_(0, 255).round_().to(torch.uint8).permute(0, 2, 3, 1).contiguous()
+    uint8 = (pixels * 255).clamp_(0, 255).round_().to(torch.uint8)
+    # A CPU interleaves planes several times faster by stacking than by copying.
+    return torch.stack(uint8.unbind(1), 3) if uint8.is_contiguous() else uint8.permute(0, 2, 3, 1).contiguous()
 
 
 def uint8_of(images: list[Image.Image]) -> Tensor:

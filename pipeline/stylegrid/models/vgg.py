@@ -21,3 +21,8 @@ def geometry(layer: str) -> dict[str, int]:
     """The channels, stride and reach of a model whose transform acts at this layer."""
     stride = 2 ** (int(layer.removeprefix("relu")[0]) - 1)
     return {"channels": min(64 * stride, 512), "stride": stride, "reach": REACH_IN_STRIDES * stride}
+
+
+def skip_layers(layer: str) -> tuple[str, ...]:
+    """What skip connections carry to a decoder of this layer, the deepest first."""
+    return tuple(name for name in ("relu3_1", "relu2_1") if name[:5] < layer[:5])

@@ -1,6 +1,7 @@
 """Rendering at the level of images: transparency, masks and borders."""
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
@@ -34,9 +35,15 @@ class Compositor:
         self._outside: ContentRenderer | None = None
 
     def paint(
-        self, styles: Sequence[Style], points: Sequence[Point], outside: Style | None = None
+        self,
+        styles: Sequence[Style],
+        points: Sequence[Point],
+        outside: Style | None = None,
+        start: Image.Image | None = None,
     ) -> Iterator[Image.Image]:
-        pictures = as_images(self._inside.render(styles, points))
+        """`start` is the stored picture of a single point, which the new one is to follow."""
+        stored = start and as_tensors(self._without_border(start))[0]
+        pictures = as_images(self._inside.render(styles, points, stored))
         if self.mask:
             rest: Iterator[Image.Image] = itertools.repeat(self.image.convert("RGB"))
             if outside:
@@ -44,11 +51,17 @@ class Compositor:
                     *as_tensors(self.image, ImageChops.invert(self.mask))
                 )
                 unmixed = [point._replace(mix=((1.0,) * len(point.beta),)) for point in points]
-                rest = as_images(self._outside.render([outside], unmixed))
+                rest = as_images(self._outside.render([outside], unmixed, stored))
             pictures = map(Image.composite, pictures, rest, itertools.repeat(self.mask))
-        return map(self._completed, pictures)
+        return map(self._complete, pictures)
 
-    def _completed(self, picture: Image.Image) -> Image.Image:
+    def _without_border(self, picture: Image.Image) -> Image.Image:
+        if not self.box:
+            return picture
+        left, top, right, bottom = (n * picture.width / self.whole.width for n in self.box)
+        return picture.crop((int(left), int(top), math.ceil(right), math.ceil(bottom)))
+
+    def _complete(self, picture: Image.Image) -> Image.Image:
         if self.image.mode == "RGBA":
             picture.putalpha(self.image.getchannel("A"))
         if not self.box:

@@ -1,4 +1,4 @@
-"""One content on its way to its pictures, by whichever path each point needs."""
+"""Contents on their way to their pictures, by a single pass or by the painter."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -7,42 +7,52 @@ import torch
 from torch import Tensor
 
 from stylegrid.config.axes import Point
-from stylegrid.models import networks
-from stylegrid.render import refining
-from stylegrid.render.cascade import CascadePainter
-from stylegrid.render.collage import CollagePainter
+from stylegrid.io.images import Resize
+from stylegrid.render import scaling
+from stylegrid.render.batch import Batch, Photos
 from stylegrid.render.devices import Rendered
-from stylegrid.render.painter import Painter
+from stylegrid.render.painter import fade, paint
 from stylegrid.render.renderer import EncodedContent, Renderer
-from stylegrid.render.styles import Style
-from styleops.colour import with_colours_of
-from styleops.terms import joined
+from stylegrid.render.styles import Style, for_each_style
+from styleops.linalg import upload
+from styleops.painting.collage import working_size
 
 MAX_KEPT_PIXELS = 2**25
-PIXELS_AT_ONCE = 2**21
+# A single pass has its preview's look up to this short side and this many pixels.
+MAX_PREVIEW_SIDE, MAX_PREVIEW_PIXELS = 512, 1_500_000
 
 
-def is_single_pass(renderer: Renderer, point: Point) -> bool:
-    return not (point.abstraction or renderer.config.quality == "best")
+def room(renderer: Renderer, point: Point, height: int, width: int) -> int:
+    """How many pictures of this size and kind fit in a batch."""
+    if renderer.config.is_single_pass(point):
+        return renderer.room(height, width)
+    if renderer.config.quality == "best":
+        return 1
+    return min(renderer.room(height, width), renderer.room(*working_size(height, width)))
 
 
 def render_each(
     renderer: Renderer, uint8: Tensor, blends: Sequence[Sequence[Style]], points: Sequence[Point]
 ) -> Iterator[Rendered]:
     """(B, H, W, 3) contents, each with a blend of its own and one point."""
-    at_once = renderer.room(*uint8.shape[1:3])
-    for first in range(0, len(uint8), at_once):
-        part = slice(first, first + at_once)
-        contents, styles, some = uint8[part], blends[part], points[part]
-        if all(is_single_pass(renderer, point) for point in some):
-            stats = [
-                joined([style.stats(point.stroke) for style, point in zip(each, some, strict=True)])
-                for each in zip(*styles, strict=True)
-            ]
-            yield from renderer.render(renderer.encode(contents), stats, some)
-        else:
-            for content, blend, point in zip(contents.split(1), styles, some, strict=True):
-                yield from ContentRenderer(renderer, content).render(blend, [point])
+    done = 0
+    for single, alike in itertools.groupby(points, renderer.config.is_single_pass):
+        for some in _in_batches(renderer, list(alike), uint8):
+            contents, styles = uint8[done : done + len(some)], blends[done : done + len(some)]
+            if single:
+                stats = for_each_style(styles, [point.stroke for point in some], Style.stats)
+                yield from renderer.render(renderer.encode(contents), stats, some)
+            else:
+                photos = Photos.of(renderer, contents)
+                paintings = [point.painting for point in some]
+                painted, finite = paint(Batch.of(renderer, photos, styles, paintings))
+                yield Rendered(fade(photos.uint8, painted, some, renderer), finite)
+            done += len(some)
+
+
+def _in_batches(renderer: Renderer, points: list[Point], uint8: Tensor) -> Iterator[list[Point]]:
+    at_once = room(renderer, points[0], *uint8.shape[1:3])
+    return (points[first : first + at_once] for first in range(0, len(points), at_once))
 
 
 class ContentRenderer:
@@ -60,65 +70,57 @@ class ContentRenderer:
             preview_size if (preview_size or 2**31) < min(uint8.shape[1:3]) else None
         )
         self._encoded: EncodedContent | None = None
-        self._painter: Painter | None = None
+        self._photos: Photos | None = None
 
     @torch.no_grad()
-    def render(self, styles: Sequence[Style], points: Sequence[Point]) -> Iterator[Rendered]:
-        """Batches of pictures, one picture per point."""
-        paintings: dict[Point, Rendered] = {}
+    def render(
+        self, styles: Sequence[Style], points: Sequence[Point], start: Tensor | None = None
+    ) -> Iterator[Rendered]:
+        """Batches of pictures, one picture per point. `start` is a stored picture to follow."""
+        start = start if start is None else upload(start, self.renderer.device)
+        for single, alike in itertools.groupby(points, self.renderer.config.is_single_pass):
+            if not single:
+                yield from self._paint(styles, list(alike), start)
+            elif self.preview_size or start is not None:
+                yield from (self._like_preview(styles, point, start) for point in alike)
+            else:
+                yield from self._single_passes(styles, list(alike))
 
-        def shared(point: Point) -> tuple[bool, float, int]:
-            single = is_single_pass(self.renderer, point) and not self.preview_size
-            return single, point.stroke, point.variant
+    def _single_passes(self, styles: Sequence[Style], points: list[Point]) -> Iterator[Rendered]:
+        for (stroke, _), some in itertools.groupby(points, lambda p: (p.stroke, p.variant)):
+            stats = [style.stats(stroke) for style in styles]
+            self._encoded = self._encoded or self.renderer.encode(self.uint8, self.visible)
+            yield from self.renderer.render(self._encoded, stats, list(some))
 
-        for (single, stroke, _), some in itertools.groupby(points, shared):
-            if single:
-                stats = [style.stats(stroke) for style in styles]
-                self._encoded = self._encoded or self.renderer.encode(self.uint8, self.visible)
-                yield from self.renderer.render(self._encoded, stats, list(some))
-                continue
-            kind = CollagePainter if self.renderer.card.collage else CascadePainter
-            self._painter = self._painter or kind(
-                self.renderer, self.uint8, self.visible, self.preview_size
-            )
-            for point in some:
-                # At abstraction 0, alpha mixes the features, as it does in a single pass.
-                whole = point.abstraction or self.renderer.config.quality == "best"
-                key = point.painting if whole else point
-                if key not in paintings:
-                    if len(paintings) * self.uint8[..., 0].numel() > MAX_KEPT_PIXELS:
-                        paintings.clear()
-                    paintings[key] = self._painting(self._painter, styles, key)
-                uint8, finite = paintings[key]
-                yield Rendered(
-                    uint8 if key == point else _faded(self._painter, uint8, point), finite
-                )
+    def _preview(self, side: int, styles: Sequence[Style], point: Point) -> Rendered:
+        size = Resize(side).size(*self.uint8.shape[1:3])
+        visible = None if self.visible is None else scaling.resize_mask(self.visible, size)
+        small = ContentRenderer(self.renderer, scaling.resize(self.uint8, size), visible)
+        return next(small.render(styles, [point]))
 
-    def _painting(self, painter: Painter, styles: Sequence[Style], point: Point) -> Rendered:
-        best = self.renderer.config.quality == "best"
-        picture = painter.paint(styles, point)
-        uint8 = networks.to_uint8(
-            refining.refined(painter, picture, styles, point) if best else picture
-        )
-        sides = painter.larger_sides(painter.working_side)
-        for side in sides if point.abstraction or best else sides[-1:]:
-            # Above the working size, `best` adds detail as a cascade does.
-            at = point._replace(abstraction=point.abstraction or 0.01) if best else point
-            uint8 = painter.enlarge(uint8, side, styles, at)
-            if best and side == sides[0]:
-                uint8 = refining.sharpened(painter, uint8, styles, point)
-        return Rendered(uint8, painter.finite())
+    def _like_preview(self, styles: Sequence[Style], point: Point, start: Tensor | None) -> Rendered:
+        """A single pass that only adds detail to a smaller one."""
+        (uint8, finite), (height, width) = next(self._single_passes(styles, [point])), self.uint8.shape[1:3]
+        if start is None:
+            largest = int(min(height, width) * (MAX_PREVIEW_PIXELS / (height * width)) ** 0.5)
+            side = min(self.preview_size or 1, MAX_PREVIEW_SIDE, largest) or 1
+            start, sound = self._preview(side, styles, point)
+            finite = finite & sound
+        start = scaling.resize(start, min(start.shape[1:3], uint8.shape[1:3]))
+        return Rendered(scaling.with_low_frequencies_of(start, uint8), finite)
 
-
-def _faded(painter: Painter, painting: Tensor, point: Point) -> Tensor:
-    """The painting laid over the photo by alpha, with the photo's colours by keep_colour."""
-    rows, strips = max(1, PIXELS_AT_ONCE // painting.shape[2]), []
-    for photo, paint in zip(painter.uint8.split(rows, 1), painting.split(rows, 1), strict=True):
-        mixed = photo.float().lerp_(paint.float(), point.alpha)
-        if point.keep_colour:
-            own, painted = (image.permute(0, 3, 1, 2) for image in (photo.float(), mixed))
-            mixed = (
-                with_colours_of(own, painted, point.keep_colour).permute(0, 2, 3, 1).clamp_(0, 255)
-            )
-        strips.append(mixed.round_().to(torch.uint8))
-    return torch.cat(strips, 1)
+    def _paint(
+        self, styles: Sequence[Style], points: list[Point], start: Tensor | None
+    ) -> Iterator[Rendered]:
+        """Points that differ only in alpha and keep_colour share one painting."""
+        renderer, kept = self.renderer, dict[Point, Rendered]()
+        photos = self._photos = self._photos or Photos.of(renderer, self.uint8, self.visible)
+        for some in _in_batches(renderer, points, self.uint8):
+            if len(kept) * self.uint8[..., 0].numel() > MAX_KEPT_PIXELS:
+                kept.clear()
+            if new := list(dict.fromkeys(p.painting for p in some if p.painting not in kept)):
+                batch = Batch.of(renderer, photos, [styles] * len(new), new)
+                uint8, finite = paint(batch, None if start is None else (start, some[0]))
+                kept |= {point: Rendered(uint8[n], finite) for n, point in enumerate(new)}
+            paintings, flags = map(torch.stack, zip(*(kept[p.painting] for p in some), strict=True))
+            yield Rendered(fade(photos.uint8, paintings, some, renderer), flags.all())

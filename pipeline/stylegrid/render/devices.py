@@ -93,12 +93,6 @@ def is_out_of_memory(error: BaseException) -> bool:
     )
 
 
-def upload(values: Tensor, device: torch.device) -> Tensor:
-    if device.type == "cuda" and values.is_cpu:
-        return values.pin_memory().to(device, non_blocking=True)
-    return values.to(device)
-
-
 class Rendered(NamedTuple):
     """Pictures on the device, with a flag to check later, so that nothing waits for it now."""
 

@@ -1,154 +1,190 @@
 """`quality: best`: optimising a picture's pixels against the style loss (Gatys et al., 2016)."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stylegrid.config.axes import Point
 from stylegrid.models import networks
 from stylegrid.render import scaling
-from stylegrid.render.painter import Painter, mixed_palette
-from stylegrid.render.style_loss import StyleLoss, Weights
-from stylegrid.render.styles import Style
-from stylegrid.render.tiles import LEAST_SIDE
-from styleops import cascade, losses
-from styleops.colour import affine
-from styleops.statistics import Components
+from stylegrid.render.batch import Batch
+from stylegrid.render.devices import Rendered
+from stylegrid.render.style_loss import Observer, Samples, Targets, pieces_of, style_distance, transport
+from stylegrid.render.tiles import pad, tiles
+from styleops import losses
+from styleops.linalg import Components
+from styleops.losses import Gaussian
+from styleops.painting.look import LOOK
+from styleops.painting.matching import nearest
+from styleops.painting.subject import Subject
+from styleops.pixels import affine, resize, stretch
+
+# Of a picture and the number of the step.
+Loss = Callable[[Tensor, int], Tensor]
+
+MATCHED_LAYER = "relu3_3"
+# The VGG pools a half-size view three times, and needs two places after that.
+LEAST_HALVED_SIDE = 64
 
 
-class Recipe(NamedTuple):
-    steps: tuple[int, int, int]  # at half the working size, at that size, and at one level above
-    learning_rate: float
-    vgg: Weights
-    grey_steps: int  # after each step in colour, on the levelled lightness
-    structure: float  # holds the photo's edges
-    structure_sides: tuple[int, int]
-    faces: float  # holds the subject's finest edges
-    layout: float  # holds the starting picture over large areas
-    loosens_from: float  # above this abstraction, the photo counts for less
-    max_pixels: int  # of the last level, whose gradient takes over 3 kB a pixel
+def refine(picture: Tensor, batch: Batch) -> Tensor:
+    """(1, 3, H, W) pixels, optimised at half the working size and then at the whole."""
+    photo, steps = batch.photos.content.photo.contiguous(), LOOK.best.steps
+    shares = (0, steps[0] / (steps[0] + 4 * steps[1]), 1)
+    for level, halvings in enumerate((1, 0)):
+        size = [n >> halvings for n in photo.shape[2:]]
+        if min(size) >= LEAST_HALVED_SIDE:
+            start, small = resize(picture, size), resize(photo, size)
+            layers = {k: x for k, x in LOOK.best.style if not (halvings and k.startswith("half"))}
+            in_turn = [_whole_loss(one, small, batch) for one in _observers(layers, batch)]
+            progress = partial(_report, batch, *shares[level : level + 2], last=False)
+            change = _optimise(start, in_turn, batch.photos.subject, batch, steps[level], progress)
+            picture = picture + resize(change, picture.shape[2:])
+    return picture
 
 
-# A root's pictures must come out as they did, so each kind of model keeps its recipe.
-OVER_A_CASCADE = Recipe(
-    steps=(48, 60, 20),
-    learning_rate=0.06,
-    vgg=Weights(style=(0.7, 0.7, 1.2, 1.5, 1), content=0.14),
-    grey_steps=0,
-    structure=0.2,
-    structure_sides=(96, 192),
-    faces=0,
-    layout=0.2,
-    loosens_from=1,
-    max_pixels=1_000_000,
-)
-OVER_A_COLLAGE = Recipe(
-    steps=(9, 64, 16),
-    learning_rate=0.04,
-    vgg=Weights(style=(1, 1, 1.6, 1.5, 0.5), content=0.2, transform=0.3, half=1),
-    grey_steps=2,
-    structure=0.17,
-    structure_sides=(128, 256),
-    faces=0.4,
-    layout=0.6,
-    loosens_from=0.3,
-    max_pixels=800_000,
-)
-# The weight of staying near the starting picture on the subject.
-SUBJECT_WEIGHT = 1.6
-PYRAMID_LEVELS = 4
-# This much more abstraction halves the photo's weight.
-HALVING_ABSTRACTION = 0.25
+def refine_marks(picture: Rendered, batch: Batch) -> Rendered:
+    """A picture larger than the working size, a tile at a time.
+
+    Each tile is to change as the papers' transform would change the whole, so a sky stays calm.
+    """
+    (height, width), uint8, finite = picture.uint8.shape[1:3], pad(picture.uint8), picture.finite
+    whole, photo = pieces_of(uint8), pieces_of(scaling.resize(batch.photos.uint8, (height, width)))
+    judged = []
+    for observer in _observers(dict(LOOK.best.fine_style), batch):
+        targets = observer.targets(_paintings(observer, batch, min(height, width)), batch)
+        own = {name: Gaussian(sample) for name, sample in observer.see(whole).items()}
+        judged.append((observer, own, targets, observer.scales(observer.see(photo), targets)))
+    parts, result = tiles(*uint8.shape[1:3], LOOK.best.tile**2, LOOK.best.overlap), uint8.clone()
+    maps = [stretch(x, [n // 8 for n in uint8.shape[1:3]]) for x in batch.photos.subject]
+    for index, tile in enumerate(parts):
+        start = networks.to_pixels(uint8[:, tile.rows.whole, tile.columns.whole])
+        in_turn = [_tile_loss(start, *one) for one in judged]
+        rows, columns = (slice(axis.low // 8, axis.high // 8) for axis in tile)
+        subject = Subject(*(x[..., rows, columns] for x in maps))
+        progress = partial(_report, batch, index / len(parts), (index + 1) / len(parts), last=True)
+        change = _optimise(start, in_turn, subject, batch, LOOK.best.steps[2], progress)
+        tile.paste(networks.to_uint8(start + change), result)
+        finite = finite & change.sum().isfinite()
+    return Rendered(result[:, :height, :width], finite)
 
 
-def _recipe(painter: Painter, point: Point) -> Recipe:
-    """Held as firmly at every abstraction, the photo would undo the picture's large shapes."""
-    recipe = OVER_A_COLLAGE if painter.renderer.card.collage else OVER_A_CASCADE
-    hold = 0.5 ** (max(0, point.abstraction - recipe.loosens_from) / HALVING_ABSTRACTION)
-    vgg = recipe.vgg._replace(content=hold * recipe.vgg.content)
-    return recipe._replace(vgg=vgg, structure=hold * recipe.structure)
+def _report(batch: Batch, start: float, stop: float, share: float, last: bool) -> None:
+    """A share of one of the two stages, as a share of the picture."""
+    steps, working = LOOK.best.steps, batch.photos.content.photo[0, 0].numel()
+    own = math.prod(batch.photos.size)
+    first = working * steps[1] / (working * steps[1] + (own > working) * own * steps[2] / 2)
+    share = start + (stop - start) * share
+    batch.renderer.on_progress(0.99 * (first + (1 - first) * share if last else first * share))
 
 
-def refined(painter: Painter, picture: Tensor, styles: Sequence[Style], point: Point) -> Tensor:
-    """(1, 3, h, w) pixels at the working size."""
-    side, done = painter.working_side, painter.renderer.on_progress
-    steps = _recipe(painter, point).steps
-    picture, first = picture.contiguous(), steps[0] / (steps[0] + 4 * steps[1])
-    if side >= 4 * LEAST_SIDE:
-        start = cascade.resized(picture, painter.size(side // 2))
-        half = _optimised(painter, start, styles, point, 0, lambda share: done(first * share))
-        picture = picture + cascade.resized(half - start, picture.shape[2:])
-    return _optimised(
-        painter, picture, styles, point, 1, lambda share: done(first + (0.99 - first) * share)
-    )
+def _observers(layers: Mapping[str, float], batch: Batch) -> list[Observer]:
+    # float16 lacks the range for gradients.
+    halved = batch.renderer.precision.decoder == torch.bfloat16
+    dtype = torch.bfloat16 if halved else torch.float32
+    return [Observer(layers, in_grey, dtype) for in_grey in (False, True)]
 
 
-def sharpened(painter: Painter, uint8: Tensor, styles: Sequence[Style], point: Point) -> Tensor:
-    """The level above the working size. Only its own detail changes, as much of it as fits."""
-    share = min(1, _recipe(painter, point).max_pixels / uint8[..., 0].numel())
-    side = int(min(uint8.shape[1:3]) * share**0.5)
-    if side <= painter.working_side:
-        return uint8
-    picture = networks.to_pixels(scaling.resized(uint8, painter.size(side)))
-    done = painter.renderer.on_progress
-    fine = _optimised(painter, picture, styles, point, 2, lambda share: done(0.99))
-    smaller = scaling.resized(uint8, painter.size(painter.working_side))
-    fine = scaling.with_low_frequencies_of(smaller, networks.to_uint8(fine))
-    return fine if fine.shape == uint8.shape else scaling.with_low_frequencies_of(fine, uint8)
+def _paintings(observer: Observer, batch: Batch, side: int) -> list[Samples]:
+    tensors = (style.tensors(batch.points[0].stroke, side) for style in batch.blends[0])
+    return [
+        observer.see(pieces_of(uint8) if visible is None else networks.to_pixels(uint8), visible)
+        for uint8, visible in tensors
+    ]
 
 
-def _optimised(
-    painter: Painter,
+def _whole_loss(observer: Observer, photo: Tensor, batch: Batch) -> Loss:
+    """The style, the photo's deepest features and edges, and the painting's nearest features."""
+    best, visible, side = LOOK.best, batch.photos.visible, min(photo.shape[2:])
+    paintings, own = _paintings(observer, batch, side), observer.see(photo, visible)
+    targets = observer.targets(paintings, batch)
+    scales, deepest = observer.scales(own, targets), list(observer.layers)[-1]
+    matches = _matches(own[MATCHED_LAYER], targets[MATCHED_LAYER], paintings, batch)
+    # Held as firmly at every abstraction, the photo would undo the picture's large shapes.
+    hold = 0.5 ** (max(0, batch.points[0].abstraction - best.loosens_from) / best.halving)
+    subject = batch.photos.subject
+    focus = stretch(subject.main.maximum(subject.face), photo.shape[2:]).square()
+
+    def loss(picture: Tensor, step: int) -> Tensor:
+        seen = observer.see(picture, visible, shift=7 * step)
+        edges = sum(losses.structure(picture, photo, n) for n in best.structure_sides)
+        return (
+            style_distance(seen, targets, scales)
+            + hold * best.content * (1 - losses.correlation(seen[deepest], own[deepest]))
+            + best.matches * (1 - losses.correlation(seen[MATCHED_LAYER], matches))
+            + hold * best.structure * edges
+            + best.subject_edges * losses.structure(picture, photo, side, focus)
+        )
+
+    return loss
+
+
+def _matches(own: Tensor, target: Gaussian, paintings: Sequence[Samples], batch: Batch) -> Tensor:
+    """For each of the photo's transformed features, the paintings' nearest by cosine."""
+    moved = transport(Gaussian(own), target) @ (own - own.mean(2, keepdim=True))
+    count, features = LOOK.best.keys, (x[MATCHED_LAYER] for x in paintings)
+    keys = torch.cat([F.interpolate(x, count) for x in features], 2) - target.mean[..., None]
+    offsets = -1e9 * (batch.brush.shares(1.0) == 0).repeat_interleave(count, 1)
+    found = nearest(moved.mT, F.normalize(keys, dim=1).mT, offsets)
+    return moved.lerp(keys.take_along_dim(found[:, None], 2), LOOK.best.hardness)
+
+
+def _tile_loss(
+    start: Tensor, observer: Observer, whole: Targets, wanted: Targets, scales: Mapping[str, Tensor]
+) -> Loss:
+    targets = {}
+    for name, sample in observer.see(start).items():
+        own, matrix = Gaussian(sample), transport(whole[name], wanted[name])
+        if name != "pixels":
+            mean = wanted[name].mean + (matrix @ (own.mean - whole[name].mean)[..., None])[..., 0]
+            own = Gaussian.of_moments(mean, matrix @ own.covariance @ matrix.mT)
+        targets[name] = own
+    return lambda picture, step: style_distance(observer.see(picture, shift=7 * step), targets, scales)
+
+
+def _optimise(
     start: Tensor,
-    styles: Sequence[Style],
-    point: Point,
-    level: int,
+    losses_in_turn: Sequence[Loss],
+    subject: Subject,
+    batch: Batch,
+    steps: int,
     on_progress: Callable[[float], None],
 ) -> Tensor:
-    recipe, size, side = _recipe(painter, point), start.shape[2:], min(start.shape[2:])
-    steps, photo = recipe.steps[level], painter.photo(side)
-    weights = recipe.vgg if level == 1 and side >= 2 * LEAST_SIDE else recipe.vgg._replace(half=0)
-    in_colour = StyleLoss(painter, photo, styles, point, weights, in_grey=False)
-    in_turn = [in_colour]
-    if recipe.grey_steps:
-        in_turn += [StyleLoss(painter, photo, styles, point, weights, True)] * recipe.grey_steps
-    subject = F.interpolate(painter.subject(), size, mode="bilinear")
-    # The change is made in the painting's whitened colours, so it brings in no others.
-    colours = Components.of(mixed_palette(styles, point)[None])
+    """The change to `start`. It is made in the painting's colours, so it brings in no others."""
+    best, size = LOOK.best, start.shape[2:]
+    in_colour, in_grey = losses_in_turn
+    held = best.subject * subject.main + best.face * subject.on_faces(LOOK.faces.likeness)
+    held, colours = stretch(held, size), Components.of(batch.palette())
     colouring, no_offset = colours.matrix(colours.scales), 0 * colours.mean
     pyramid = [
         start.new_zeros(1, 3, *(math.ceil(n / 2**depth) for n in size), requires_grad=True)
-        for depth in range(PYRAMID_LEVELS)
+        for depth in range(best.pyramid)
     ]
 
-    def change() -> Tensor:
+    def white_change() -> Tensor:
         total = pyramid[-1]
         for finer in reversed(pyramid[:-1]):
-            total = finer + F.interpolate(total, finer.shape[2:], mode="bilinear")
+            total = finer + stretch(total, finer.shape[2:])
         return total
 
-    optimiser = torch.optim.Adam(pyramid, betas=(0.8, 0.95))
+    optimiser = torch.optim.Adam(pyramid, betas=best.adam)
     for step in range(steps):
         with torch.enable_grad():
-            white = change()
+            white = white_change()
             picture = start + affine(colouring, no_offset, white)
             clamped = picture.clamp(0, 1)
             loss = (
-                in_turn[step % len(in_turn)](clamped, shift=7 * step)
-                + recipe.structure
-                * sum(losses.structure(clamped, photo, n) for n in recipe.structure_sides)
-                + recipe.faces * losses.structure(clamped, photo, side, subject.square())
-                + SUBJECT_WEIGHT * (subject * white.square()).mean()
-                + recipe.layout * F.adaptive_avg_pool2d(white, 12).square().mean()
+                (in_grey if step % (best.grey_steps + 1) else in_colour)(clamped, step)
+                + (held * white.square()).mean()
+                + best.layout * F.adaptive_avg_pool2d(white, best.layout_side).square().mean()
                 + (picture - clamped).abs().mean()
             )
             optimiser.zero_grad()
             loss.backward()
-        optimiser.param_groups[0]["lr"] = recipe.learning_rate * min(1, 2 * (1 - step / steps))
+        optimiser.param_groups[0]["lr"] = best.learning_rate * min(1, 2 * (1 - step / steps))
         optimiser.step()
         on_progress((step + 1) / steps)
-    return (start + affine(colouring, no_offset, change())).clamp_(0, 1)
+    return affine(colouring, no_offset, white_change())

@@ -1,47 +1,54 @@
-"""Resampling (1, H, W, 3) bytes, a channel at a time, so that a print fits in memory."""
+"""Resampling (B, H, W, 3) bytes, a channel at a time, so that a print fits in memory."""
+
+from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from styleops import cascade
+from styleops import pixels
 
-Size = tuple[int, int]
+Size = Sequence[int]
+# Added to a photo's contrast, in levels, so that a flat one's noise is not amplified.
+LEAST_CONTRAST = 8
 
 
 def _plane(channel: Tensor, size: Size) -> Tensor:
-    """(1, H, W) to (1, 1, h, w) floats."""
-    return cascade.resized(channel[:, None].float(), size)
+    """(B, H, W) to (B, 1, h, w) floats."""
+    return pixels.resize(channel[:, None].float(), size)
 
 
 def _bytes(plane: Tensor) -> Tensor:
     return plane[:, 0].round_().clamp_(0, 255).to(torch.uint8)
 
 
-def resized(uint8: Tensor, size: Size) -> Tensor:
-    if uint8.shape[1:3] == size:
+def resize(uint8: Tensor, size: Size) -> Tensor:
+    if uint8.shape[1:3] == tuple(size):
         return uint8
     if uint8.is_cpu:  # which alone has a kernel for bytes
         images = uint8.contiguous().permute(0, 3, 1, 2)
-        return F.interpolate(images, size, mode="bicubic", antialias=True).permute(0, 2, 3, 1)
+        return F.interpolate(images, tuple(size), mode="bicubic", antialias=True).permute(0, 2, 3, 1)
     return torch.stack([_bytes(_plane(channel, size)) for channel in uint8.unbind(3)], 3)
 
 
-def detail_beyond(channel: Tensor, size: Size) -> Tensor:
-    """What a (1, H, W) channel loses at a smaller size, as (1, 1, H, W) floats."""
-    blurred = cascade.resized(_plane(channel, size), channel.shape[1:])
-    return blurred.neg_().add_(channel[:, None])
+def resize_mask(visible: Tensor, size: Size) -> Tensor:
+    return F.interpolate(visible[None, None].byte(), tuple(size))[0, 0].bool()
 
 
-def enlarged(uint8: Tensor, added: Tensor) -> Tensor:
-    """At the size of (1, 1, H, W) `added`, with that added to each channel."""
-    channels = resized(uint8, (added.shape[2], added.shape[3])).unbind(3)
-    return torch.stack([_bytes(added + channel) for channel in channels], 3)
+def enlarge_with_detail(uint8: Tensor, photo: Tensor, size: Size, share: Tensor) -> Tensor:
+    """With a (B, 1, h, w) share of the lightness that the photo gains between the two sizes."""
+    photo = resize(photo, size)
+    small = resize(photo, uint8.shape[1:3])
+    contrast, own = (x[:, ::4, ::4, 1].float().std((1, 2), keepdim=True, correction=0) for x in (uint8, small))
+    added = photo[..., 1].float().sub_(resize(small, size)[..., 1])
+    added = pixels.stretch(share * (contrast / (own + LEAST_CONTRAST))[:, None], size).mul_(added[:, None])
+    return torch.stack([_bytes(added + channel[:, None]) for channel in resize(uint8, size).unbind(3)], 3)
 
 
 def with_low_frequencies_of(small: Tensor, large: Tensor) -> Tensor:
     """The small picture's colours and strokes, under the detail that only the large one has."""
-    missing = small.float() - resized(large, (small.shape[1], small.shape[2]))
-    size = (large.shape[1], large.shape[2])
+    missing = small.float() - resize(large, small.shape[1:3])
     pairs = zip(missing.unbind(3), large.unbind(3), strict=True)
-    return torch.stack([_bytes(_plane(gap, size).add_(fine)) for gap, fine in pairs], 3)
+    return torch.stack(
+        [_bytes(_plane(gap, large.shape[1:3]).add_(fine[:, None])) for gap, fine in pairs], 3
+    )

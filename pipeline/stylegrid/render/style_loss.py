@@ -1,124 +1,98 @@
-"""How far one picture is from its styles and from its photo, as the narrow VGG sees it."""
+"""How far one picture is from its styles, as the narrow VGG sees it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stylegrid.config.axes import Point
 from stylegrid.models import networks
-from stylegrid.render.painter import Painter, mixed_palette, narrow_vgg
-from stylegrid.render.styles import Style
-from stylegrid.render.tiles import LEAST_SIDE, padded
-from styleops import cascade, cwft, losses
-from styleops.colour import levelled
-from styleops.statistics import Components, mean_and_covariance
-from styleops.terms import component_gains, per_component
+from stylegrid.render.batch import Batch
+from styleops import losses
+from styleops.kernels.optimize import optimize_for_inference
+from styleops.linalg import Components
+from styleops.losses import Gaussian
+from styleops.networks.vgg import Vgg
+from styleops.painting.look import LOOK
+from styleops.pixels import level_lightness, sample, spread_places
+from styleops.transforms import cwft
 
-STYLE_LAYERS = ("relu1_1", "relu1_2", "relu2_2", "relu3_3", "relu4_2")
-PIXELS_WEIGHT = 0.4
-# These are also compared at half the size, where they see larger shapes.
-HALF_LAYERS = ("relu1_2", "relu2_2", "relu3_3", "relu4_2")
-# The betas act where the papers' transform does. The other layers keep the picture painted.
-BAND_LAYERS = ("relu2_2", "relu3_3", "half relu2_2")
-TRANSFORM_LAYER, TRANSFORM_RIDGE = "relu3_3", 0.3
+Samples = dict[str, Tensor]
+Targets = dict[str, Gaussian]
 
-
-class Weights(NamedTuple):
-    style: tuple[float, ...]  # of each style layer
-    content: float  # of the photo's deepest features, at half the size if `half` is set
-    transform: float = 0  # of its features after the papers' transform
-    half: float = 0  # of each style layer at half the size
+# A large image's statistics come from a square of this many pieces a side, each this wide.
+PIECES, PIECE = 5, 112
 
 
-class StyleLoss:
+@cache
+@torch.inference_mode(False)  # `best` takes gradients through it
+def narrow_vgg(device: torch.device, dtype: torch.dtype) -> Vgg:
+    return optimize_for_inference(networks.narrow_vgg(), device, dtype)
+
+
+def pieces_of(uint8: Tensor) -> Tensor:
+    """The pixels of a (1, H, W, 3) image, or of pieces from all over it if it is large."""
+    if uint8[..., 0].numel() <= (PIECES * PIECE) ** 2 or min(uint8.shape[1:3]) < PIECE:
+        return networks.to_pixels(uint8)
+    windows = uint8[0].unfold(0, PIECE, 1).unfold(1, PIECE, 1)
+    places = spread_places(windows.shape[:2], PIECES**2, uint8.device)
+    pieces = windows[places // windows.shape[1], places % windows.shape[1]]
+    return pieces.unflatten(0, (PIECES, PIECES)).permute(2, 0, 3, 1, 4).flatten(3).flatten(1, 2)[None] / 255
+
+
+class Observer(NamedTuple):
     """With `in_grey` the VGG sees the levelled lightness, so only strokes and shapes count."""
 
-    def __init__(
-        self,
-        painter: Painter,
-        photo: Tensor,
-        styles: Sequence[Style],
-        point: Point,
-        weights: Weights,
-        in_grey: bool,
-    ) -> None:
-        self.weights, self.in_grey = weights, in_grey
-        # float16 lacks the range for gradients, and earlier editions' pictures must not change.
-        halved = painter.renderer.precision.decoder == torch.bfloat16
-        self.dtype = torch.bfloat16 if halved and painter.renderer.card.collage else torch.float32
-        self.visible = painter.counted(photo.shape[2:])
-        layers = {"pixels": PIXELS_WEIGHT, **dict(zip(STYLE_LAYERS, weights.style, strict=True))}
-        layers |= {f"half {name}": weights.half for name in HALF_LAYERS if weights.half}
-        self.targets = self._targets(painter, styles, point, min(photo.shape[2:]))
-        own, total = self._samples(photo, self.visible), sum(layers.values())
-        # Each layer's distance counts as a share of the photo's.
-        self.scales = {
-            name: weight / total / (self._distance(own, name) + 1e-3)
-            for name, weight in layers.items()
-        }
-        self.content_layer = "half relu4_2" if weights.half else "relu4_2"
-        self.content, features = own[self.content_layer], own[TRANSFORM_LAYER]
-        root = cwft.root_and_inverse(self.targets[TRANSFORM_LAYER].covariance.float(), 1e-5)[0]
-        whitening = cwft.whitening(*mean_and_covariance(features), TRANSFORM_RIDGE)
-        self.transformed = root @ whitening @ features
+    layers: Mapping[str, float]  # with their weights. "half" sees the picture at half its size.
+    in_grey: bool
+    dtype: torch.dtype
 
-    def __call__(self, picture: Tensor, shift: int) -> Tensor:
-        seen, weights = self._samples(picture, self.visible, shift), self.weights
-        return (
-            sum(scale * self._distance(seen, name) for name, scale in self.scales.items())
-            + weights.content * (1 - losses.correlation(seen[self.content_layer], self.content))
-            + weights.transform * (1 - losses.correlation(seen[TRANSFORM_LAYER], self.transformed))
-        )
-
-    def _distance(self, samples: dict[str, Tensor], name: str) -> Tensor:
-        return losses.wasserstein(losses.Gaussian(samples[name]), self.targets[name])
-
-    def _samples(self, pixels: Tensor, visible: Tensor | None, shift: int = 0) -> dict[str, Tensor]:
+    def see(self, pixels: Tensor, visible: Tensor | None = None, shift: int = 0) -> Samples:
         """`shift` moves the grid of the VGG's pooling, which would otherwise show."""
-        down, across = shift % 4, shift // 4 % 4
-        if min(pixels.shape[2:]) < LEAST_SIDE:
-            pixels, visible = padded(pixels.permute(0, 2, 3, 1)).permute(0, 3, 1, 2), None
+        down, across, (height, width) = shift % 4, shift // 4 % 4, pixels.shape[2:]
         vgg = narrow_vgg(pixels.device, self.dtype)
-        shown = (levelled(pixels) if self.in_grey else pixels).to(self.dtype)
+        shown = (level_lightness(pixels) if self.in_grey else pixels).to(self.dtype)
+        shown = shown.contiguous(memory_format=torch.channels_last)
+        views = {
+            "": F.pad(shown, (across, 0, down, 0), "reflect")[..., :height, :width],
+            "half ": F.avg_pool2d(shown, 2),
+        }
+        maps = {"pixels": pixels}
+        for prefix, view in views.items():
+            if names := [name for name in vgg.layers if prefix + name in self.layers]:
+                maps |= {prefix + name: x.relu().float() for name, x in vgg.taps(view, names).items()}
+        if visible is None:
+            return {name: x.flatten(2) for name, x in maps.items()}
+        return {name: sample(x, x[0, 0].numel(), visible) for name, x in maps.items()}
 
-        def shifted(x: Tensor) -> Tensor:
-            return F.pad(x, (across, 0, down, 0), "reflect")[
-                ..., : -down or None, : -across or None
-            ]
-
-        taps = vgg.taps(shifted(shown), STYLE_LAYERS)
-        if self.weights.half:
-            half = vgg.taps(F.avg_pool2d(shown, 2), HALF_LAYERS)
-            taps |= {f"half {name}": maps for name, maps in half.items()}
-        samples = {}
-        for name, maps in {
-            "pixels": shifted(pixels),
-            **{k: x.relu().float() for k, x in taps.items()},
-        }.items():
-            inside = cascade.counted(visible, maps)
-            samples[name] = maps.flatten(2) if inside is None else maps.flatten(2)[..., inside]
-        return samples
-
-    def _targets(
-        self, painter: Painter, styles: Sequence[Style], point: Point, side: int
-    ) -> dict[str, losses.Gaussian]:
+    def targets(self, paintings: Sequence[Samples], batch: Batch) -> Targets:
         """At each layer, the mean and covariance that the transform would give."""
-        point, bands = painter.renderer.for_every_band(point), painter.renderer.bands
-        seen = [
-            self._samples(networks.to_pixels(uint8.to(painter.device)), visible)
-            for uint8, visible in (style.tensors(point.stroke, side) for style in styles)
-        ]
-        targets = {"pixels": losses.Gaussian(mixed_palette(styles, point)[None])}
-        for name in seen[0].keys() - targets.keys():
-            mean = root = torch.zeros((), device=painter.device)
-            beta = point.beta[1:] if name in BAND_LAYERS else [1] * len(bands)
-            for samples, (mix_of_mean, *mix) in zip(seen, point.mix, strict=True):
-                style = Components.of(samples[name])
-                gains = component_gains(style, bands, beta) * per_component(style, bands, mix)
-                root = root + cwft.colouring(style, max(beta) * gains)
-                mean = mean + mix_of_mean * style.mean
-            targets[name] = losses.Gaussian.of_moments(mean, root @ root.mT)
+        targets, brush = {"pixels": Gaussian(batch.palette())}, batch.brush._replace(variation=None)
+        even = brush._replace(strengths=brush.strengths._replace(beta=0 * brush.strengths.beta + 1))
+        for name in self.layers.keys() - targets.keys():
+            own = brush if name in LOOK.best.band_layers else even
+            styles = [Components.of(samples[name]) for samples in paintings]
+            root = own.strength[0] * sum(own.colouring(x, n) for n, x in enumerate(styles))
+            mean = torch.stack([style.mean for style in styles], 1) * own.strengths.mix[..., :1]
+            targets[name] = Gaussian.of_moments(mean.sum(1), root @ root.mT)
         return targets
+
+    def scales(self, photo: Samples, targets: Targets) -> dict[str, Tensor]:
+        """So that each layer's distance counts as a share of the photo's."""
+        total = sum(self.layers.values())
+        return {
+            name: weight / total / (losses.wasserstein(Gaussian(photo[name]), targets[name]) + 1e-3)
+            for name, weight in self.layers.items()
+        }
+
+
+def style_distance(seen: Samples, targets: Targets, scales: Mapping[str, Tensor]) -> Tensor:
+    each = (x * losses.wasserstein(Gaussian(seen[name]), targets[name]) for name, x in scales.items())
+    return torch.stack(list(each)).sum()
+
+
+def transport(own: Gaussian, target: Gaussian) -> Tensor:
+    """The (1, C, C) matrix of the papers' transform."""
+    return target.root @ cwft.root_and_inverse(own.covariance, LOOK.best.ridge)[1]

@@ -1,94 +1,138 @@
 """A style image, with all that has been found out about it."""
 
 import copy
-from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+import math
+import weakref
+from collections.abc import Callable, Hashable, Sequence
+from typing import TypeVar
 
 import torch
 from PIL import Image
 from torch import Tensor
 
 from stylegrid.errors import BadInput, Undecodable
-from stylegrid.io.images import Resize
+from stylegrid.io.images import Resize, picture_of
 from stylegrid.io.loading import Loader
 from stylegrid.models import networks
 from stylegrid.render import devices
-from stylegrid.render.inputs import as_tensors
+from stylegrid.render.inputs import as_tensors, inside_border
 from stylegrid.render.renderer import Renderer
-from styleops.palette import colour_sample
-from styleops.patches import Patches
-from styleops.terms import ImageStats
+from styleops.linalg import concatenate, upload
+from styleops.painting import spectrum
+from styleops.painting.guidance import ImageStats
+from styleops.painting.look import LOOK, Search
+from styleops.painting.patches import Patches
+from styleops.pixels import resize, sample
 
 Found = TypeVar("Found")
 
 DEFAULT_SIZE = 512
 MAX_PIXELS = 70_000_000
-# A cascade never reads a painting larger than this, and asks for it in steps of this many pixels.
-LARGEST_LEVEL, SIDE_STEP = 1024, 16
-PALETTE_SIDE = 256
-# A smaller painting has so few patches that they repeat as stripes.
-LEAST_PATCHED_SIDE = 96
 
 
 class Style:
-    """Described once at each size, however often it is used. `Stylizer.style` makes one."""
+    """Described once at each size, however often it is used. `Stylizer.style` makes one.
+
+    A `side` is the short side of the picture that it is to paint. The style is then as large as
+    the picture, if it has the pixels.
+    """
 
     def __init__(self, source: Loader, renderer: Renderer) -> None:
         self.source, self.renderer = source, renderer
-        self._found: dict[Hashable, Any] = {}
+        self._errors: dict[Hashable, BadInput] = {}
+        self._token, self._keys = object(), set[Hashable]()
+        weakref.finalize(self, lambda cache, keys: cache.discard(*keys), renderer.cache, self._keys)
 
-    def _kept(self, key: Hashable, find: Callable[[], Found]) -> Found:
+    def _cached(self, key: Hashable, find: Callable[[], Found]) -> Found:
         """An error is kept too, so that a broken file is read once."""
-        if key not in self._found:
+        cache, key = self.renderer.cache, (self._token, key)
+        if key in self._errors:
+            raise copy.copy(self._errors[key])
+        if (found := cache.get(key)) is None:
             try:
-                with devices.own_stream(self.renderer.device):  # finished before others read it
-                    self._found[key] = find()
+                # The stream is finished before other threads read the result.
+                with devices.own_stream(self.renderer.device), torch.no_grad():
+                    found = find()
             except BadInput as error:
-                self._found[key] = copy.copy(error)  # without the traceback and the file's bytes
-        if isinstance(found := self._found[key], BadInput):
-            raise copy.copy(found)
+                self._errors[key] = copy.copy(error)  # without the traceback and the file's bytes
+                raise
+            cache.put(key, found)
+            self._keys.add(key)
         return found
 
-    def _resize(self, stroke: float, level: int | None) -> Resize:
-        """At a cascade's `level`, the style is as large as the picture, if it has the pixels."""
+    def _resize(self, stroke: float, side: int | None) -> Resize:
         size = self.renderer.config.style_size
-        if level is None:
-            return Resize(size or DEFAULT_SIZE, enlarge=size is not None, scale=stroke)
-        side = min(level, LARGEST_LEVEL) * (size or DEFAULT_SIZE) / DEFAULT_SIZE
-        side = max(2, round(side / SIDE_STEP)) * SIDE_STEP
-        return Resize(side, enlarge=size is not None, scale=stroke)
+        wanted = float(size or DEFAULT_SIZE)
+        if side:
+            steps = round(LOOK.painting_steps * math.log2(side / LOOK.working_side))
+            scale = LOOK.working_side * 2 ** (steps / LOOK.painting_steps) / DEFAULT_SIZE
+            wanted = min(LOOK.largest_painting, wanted * scale)
+        return Resize(round(wanted), enlarge=size is not None, scale=stroke)
 
-    def _load(self, resize: Resize) -> Image.Image:
+    def _load(self, resize: Resize, trimmed: bool) -> Image.Image:
         image = self.source.load(resize, MAX_PIXELS).image
         if image.mode == "RGBA" and not image.getbbox():
             raise Undecodable(self.source.uri, "the style is wholly transparent")
+        if trimmed and inside_border(image):
+            # Cut at full size, since resizing smears the border into the paint.
+            largest = Resize(2 * LOOK.largest_painting, enlarge=False)
+            whole = self.source.load(largest, MAX_PIXELS).image
+            if box := inside_border(whole):
+                return picture_of(self.source.uri, whole.crop(box), resize, MAX_PIXELS).image
         return image
 
-    def tensors(self, stroke: float, level: int | None) -> tuple[Tensor, Tensor | None]:
-        """Its bytes, and which pixels are visible. These are not kept."""
-        return as_tensors(self._load(self._resize(stroke, level)))
+    def tensors(self, stroke: float, side: int) -> tuple[Tensor, Tensor | None]:
+        """Its (1, H, W, 3) bytes on the device, and which pixels are visible."""
 
-    def stats(self, stroke: float = 1.0, level: int | None = None) -> ImageStats:
-        return self._kept(
-            self._resize(stroke, level),
-            lambda: self.renderer.describe(*self.tensors(stroke, level)),
-        )
+        def load() -> tuple[Tensor, Tensor | None]:
+            image = self._load(size, trimmed=True)
+            if min(image.size) < LOOK.least_painting:
+                image = self._load(Resize(LOOK.least_painting), trimmed=True)
+            uint8, visible = as_tensors(image)
+            device = self.renderer.device
+            return upload(uint8, device), None if visible is None else upload(visible, device)
 
-    def patches(self, stroke: float, level: int) -> Patches:
+        return self._cached(("tensors", size := self._resize(stroke, side)), load)
+
+    def stats(self, stroke: float = 1.0, side: int | None = None) -> ImageStats:
+        """Without a `side`, for a single pass."""
+
+        def describe() -> ImageStats:
+            if side:
+                return self.renderer.describe(*self.tensors(stroke, side))
+            image = self._load(size, self.renderer.card.trims_borders)
+            return self.renderer.describe(*as_tensors(image))
+
+        return self._cached(("stats", bool(side), size := self._resize(stroke, side)), describe)
+
+    def patches(self, stroke: float, side: int, search: Search, halvings: int = 0) -> Patches:
         def describe() -> Patches:
-            uint8, visible = self.tensors(stroke, level)
-            if min(uint8.shape[1:3]) < LEAST_PATCHED_SIDE:
-                uint8, visible = as_tensors(self._load(Resize(LEAST_PATCHED_SIDE)))
-            return Patches.of(networks.to_pixels(uint8.to(self.renderer.device)), visible)
+            uint8, visible = self.tensors(stroke, side)
+            shrink = max(1, min(2**halvings, min(uint8.shape[1:3]) / LOOK.least_painting))
+            pixels = resize(networks.to_pixels(uint8), [round(n / shrink) for n in uint8.shape[1:3]])
+            return Patches.of(pixels.clamp(0, 1), search, visible)
 
-        return self._kept(("patches", self._resize(stroke, level)), torch.no_grad()(describe))
+        return self._cached((search, halvings, self._resize(stroke, side)), describe)
+
+    def power(self, stroke: float, side: int) -> Tensor:
+        key = ("power", self._resize(stroke, side))
+        return self._cached(key, lambda: spectrum.power(*self.tensors(stroke, side)))
 
     def palette(self) -> Tensor:
-        """A (3, N) sample of its colours."""
+        """A (1, 3, M) sample of its colours."""
 
-        def sample() -> Tensor:
-            uint8, visible = as_tensors(self._load(Resize(PALETTE_SIDE, enlarge=False)))
-            pixels = networks.to_pixels(uint8.to(self.renderer.device))
-            return colour_sample(pixels, visible)
+        def take() -> Tensor:
+            uint8, visible = self.tensors(1.0, LOOK.working_side)
+            return sample(networks.to_pixels(uint8), LOOK.palette.colours, visible)
 
-        return self._kept("palette", torch.no_grad()(sample))
+        return self._cached("palette", take)
+
+
+def for_each_style(
+    blends: Sequence[Sequence[Style]],
+    strokes: Sequence[float],
+    describe: Callable[[Style, float], Found],
+    stack: Callable[[Sequence[Found]], Found] = concatenate,
+) -> list[Found]:
+    """For the first style of every picture's blend, then for the second, and so on: one batch."""
+    return [stack(list(map(describe, styles, strokes))) for styles in zip(*blends, strict=True)]

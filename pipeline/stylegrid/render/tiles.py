@@ -40,6 +40,11 @@ class Tile(NamedTuple):
     rows: Stretch
     columns: Stretch
 
+    def paste(self, own: Tensor, whole: Tensor) -> None:
+        """Copy the core of this tile's (B, h, w, C) values into the whole image."""
+        rows, columns = self
+        whole[:, rows.core, columns.core] = own[:, rows.core_within(), columns.core_within()]
+
 
 def _stretches(length: int, longest: int, halo: int) -> list[Stretch]:
     count = math.ceil(length / longest)
@@ -60,7 +65,7 @@ def padded_side(length: int) -> int:
     return max(LEAST_SIDE, math.ceil(length / ALIGNMENT) * ALIGNMENT)
 
 
-def padded(images: Tensor) -> Tensor:
+def pad(images: Tensor) -> Tensor:
     """(B, H, W, C), mirrored at the right and the bottom up to a size that the networks take."""
     for axis in (1, 2):
         length = images.shape[axis]

@@ -9,11 +9,12 @@ from torch import Tensor
 from stylegrid.models.networks import StyleModel
 from stylegrid.train.objective import Objective
 from stylegrid.train.perceptual import Encoded
-from styleops import cascade, cwft
-from styleops.colour import whitened
-from styleops.guide import Collage, Guide
-from styleops.methods import METHODS, WHOLE
-from styleops.statistics import Components, widened
+from styleops import cascade
+from styleops.transforms import cwft
+from styleops.pixels import whiten
+from styleops.networks.guide import Collage, Guide
+from styleops.transforms.methods import METHODS, WHOLE
+from styleops.linalg import Components, widened
 
 SINGLE_PASS_SHARE = 0.35
 DRAFT_SHARE_OF_SINGLE_PASSES, DRAFT_SHARE_OF_CASCADES = 0.6, 0.1
@@ -80,7 +81,7 @@ class CascadeObjective(Objective):
         if not abstraction:
             return photo, self._pass(method, photo, painting, colours, 0.0, draft)
         freedom = cascade.freedom(abstraction, cascade.subject_map(vgg_features))
-        white, change = whitened(photo, Components.of(photo.flatten(2))), None
+        white, change = whiten(photo, Components.of(photo.flatten(2))), None
         colouring = colours.matrix(colours.scales)
         for level in reversed(range(self.perceptual.recipe.levels)):
             size = (photo.shape[2] >> level,) * 2
@@ -126,7 +127,7 @@ class CascadeObjective(Objective):
         ones = pixels.new_ones(len(pixels), 1)
         guide = Guide(
             pixels,
-            whitened(pixels, Components.of(pixels.flatten(2))),
+            whiten(pixels, Components.of(pixels.flatten(2))),
             colours.matrix(colours.scales),
             colours.mean,
             style.relu().mean((2, 3)),

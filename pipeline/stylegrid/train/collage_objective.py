@@ -12,11 +12,16 @@ from torch import Tensor
 from stylegrid.models.networks import StyleModel
 from stylegrid.train.cascade_objective import CascadeObjective
 from stylegrid.train.perceptual import Encoded, PerceptualLoss
-from styleops import cascade, collage, cwft, losses, palette, patches
-from styleops.guide import Collage
-from styleops.standalone import STRIDE
-from styleops.statistics import Components
-from styleops.terms import component_gains
+from styleops import cascade
+from styleops.painting import collage
+from styleops.transforms import cwft
+from styleops import losses
+from styleops.painting import palette
+from styleops.painting import patches
+from styleops.networks.guide import Collage
+from styleops.networks.standalone import STRIDE
+from styleops.linalg import Components
+from styleops.painting.terms import component_gains
 
 Gains = Callable[[Components], Tensor]
 

@@ -15,7 +15,7 @@ from stylegrid.models import editions
 from stylegrid.models import files as models
 from stylegrid.models.vgg import geometry
 from stylegrid.train import checkpoints
-from styleops import standalone
+from styleops.networks import standalone
 
 MODEL_KEYS = ("start_from", "teacher")
 

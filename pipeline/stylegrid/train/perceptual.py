@@ -13,10 +13,10 @@ from torch import Tensor
 
 from stylegrid.config.train import Recipe
 from styleops import losses
-from styleops.colour import lightness
-from styleops.statistics import widened
-from styleops.terms import ImageStats
-from styleops.vgg import Vgg
+from styleops.pixels import lightness
+from styleops.linalg import widened
+from styleops.painting.terms import ImageStats
+from styleops.networks.vgg import Vgg
 
 Samples = dict[str, Tensor]
 

@@ -24,7 +24,7 @@ from stylegrid.train.perceptual import Encoded, PerceptualLoss
 from stylegrid.train.soap import Soap
 from stylegrid.train.vgg_objective import VggObjective
 from styleops.kernels.optimize import optimize_for_inference, optimize_for_training
-from styleops.pruning import fit_student
+from styleops.networks.pruning import fit_student
 
 POOL_BATCHES = 16
 READ_AHEAD_BATCHES = 4

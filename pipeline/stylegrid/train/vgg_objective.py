@@ -11,12 +11,12 @@ from stylegrid.models.networks import StyleModel
 from stylegrid.train.objective import Objective
 from stylegrid.train.perceptual import Encoded, PerceptualLoss
 from styleops import losses
-from styleops.colour import blurred, whitened
-from styleops.cwft import Band
-from styleops.guide import Decoder, Guide
-from styleops.methods import METHODS, WHOLE
-from styleops.statistics import Components
-from styleops.terms import Content, ImageStats, Strengths, Terms, weighted_sum
+from styleops.pixels import blurred, whiten
+from styleops.transforms.cwft import Band
+from styleops.networks.guide import Decoder, Guide
+from styleops.transforms.methods import METHODS, WHOLE
+from styleops.linalg import Components
+from styleops.painting.terms import Content, ImageStats, Strengths, Terms, weighted_sum
 
 
 class Setting(NamedTuple):
@@ -48,7 +48,7 @@ def transformed(
             crops.statistics[name] = ImageStats(summarise(sample), Components.of(colours))
     own = content.statistics[name]
     prepared = method.prepare(content.features, own.features)
-    source = Content(photo, content.features, prepared, whitened(photo, own.colours))
+    source = Content(photo, content.features, prepared, whiten(photo, own.colours))
     terms = Terms.of(method, source, [style.statistics[name]], at.bands)
     row = (at.alpha, 0.0, at.beta, [[1.0] * len(at.beta)])
     strengths = Strengths(*(photo.new_tensor([value]) for value in row))

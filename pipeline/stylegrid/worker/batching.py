@@ -13,11 +13,11 @@ from stylegrid.plan.pictures.job import Failure, Outcome
 from stylegrid.plan.pictures.tasks import STYLES_PER_BLOCK, Output, Task
 from stylegrid.render import devices
 from stylegrid.render.compositing import Compositor, as_images
-from stylegrid.render.content import is_single_pass, render_each
+from stylegrid.render.content import render_each, room
 from stylegrid.render.inputs import inside_border
 from stylegrid.render.renderer import Renderer
 from stylegrid.render.styles import Style
-from stylegrid.worker.reader import LoadedContent, failures_from, loader_of
+from stylegrid.worker.reader import LoadedContent, failures_from, load_start, loader_of
 
 LEAST_TILE_PIXELS = 2**16
 # Among many sizes few batches fill, and the device must not wait for them.
@@ -39,8 +39,8 @@ class BatchRunner:
         return (
             not (others or loaded.mask or self.renderer.config.preview_size)
             and len(task.outputs) == len(task.inputs.styles) == 1
-            and is_single_pass(self.renderer, task.outputs[0].point)
-            and self.renderer.room(*image.size) > 1
+            and not task.inputs.start
+            and room(self.renderer, task.outputs[0].point, *image.size) > 1
             and image.mode == "RGB"
             and not inside_border(image)
         )
@@ -92,7 +92,8 @@ class BatchRunner:
                     compositor = compositor or Compositor(
                         self.renderer, loaded.picture.image, loaded.mask, preview_size
                     )
-                    for image in compositor.paint(styles, [o.point for o in outputs], outside):
+                    points = [output.point for output in outputs]
+                    for image in compositor.paint(styles, points, outside, load_start(task)):
                         yield loaded, task, outputs.popleft(), image
                 except BadInput as error:
                     outcome.failures += failures_from([task._replace(outputs=list(outputs))], error)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from styleops.statistics import widened
+from styleops.linalg import widened
 
 # A content channel that varies less than this, alone or beside its sample's mean, is flat.
 ABSOLUTE_FLOOR = 1e-5
@@ -23,7 +23,7 @@ class Moments:
         return cls(mean, deviation)
 
 
-def standardised(features: Tensor, moments: Moments, ridge: float = 0.0) -> Tensor:
+def standardise(features: Tensor, moments: Moments, ridge: float = 0.0) -> Tensor:
     """(features - mean) / deviation, and 0 in flat channels."""
     floor = (FLOOR_UNDER_MEAN * moments.mean.norm(dim=1, keepdim=True)).clamp_min(ABSOLUTE_FLOOR)
     gain = (moments.deviation > floor) / moments.deviation.maximum(floor).clamp_min(ridge)
@@ -33,6 +33,6 @@ def standardised(features: Tensor, moments: Moments, ridge: float = 0.0) -> Tens
 def adain(content: Tensor, style: Tensor) -> Tensor:
     """Give each channel of (B, C, H, W) content the style's mean and standard deviation."""
     target = Moments.of(style.flatten(2))
-    chunk = standardised(content, Moments.of(content.flatten(2)))
+    chunk = standardise(content, Moments.of(content.flatten(2)))
     moved = chunk * target.deviation[..., None, None] + target.mean[..., None, None]
     return moved.to(content.dtype)

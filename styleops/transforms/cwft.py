@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from styleops import roots
-from styleops.statistics import Components, mean_and_covariance, mix_channels, widened
+from styleops import newton_schulz
+from styleops.linalg import Components, mean_and_covariance, mix_channels, widened
 
 # A content direction weaker than any of these floors holds rounding noise and nothing else.
 FLOOR_UNDER_LARGEST = 1e-3
@@ -44,12 +44,12 @@ def whitening(mean: Tensor, covariance: Tensor, ridge: float = 0.0) -> Tensor:
 def root_and_inverse(covariance: Tensor, ridge: float) -> tuple[Tensor, Tensor]:
     """Of covariance + ridge^2. The ridge lets float32 products do it, with gradients."""
     with torch.autocast(covariance.device.type, enabled=False):
-        return roots.root_and_inverse(_with_ridge(covariance, ridge), LEAST_SHARE / 2)
+        return newton_schulz.root_and_inverse(_with_ridge(covariance, ridge), LEAST_SHARE / 2)
 
 
 def _with_ridge(covariance: Tensor, ridge: float) -> Tensor:
-    floor = ridge**2 + LEAST_SHARE * roots.size(covariance).detach()
-    return covariance + floor * roots.identity_like(covariance)
+    floor = ridge**2 + LEAST_SHARE * newton_schulz.size(covariance).detach()
+    return covariance + floor * newton_schulz.identity_like(covariance)
 
 
 def _floor(largest_scale: Tensor, mean: Tensor) -> Tensor:
@@ -65,13 +65,13 @@ def whitening_by_components(mean: Tensor, covariance: Tensor) -> Tensor:
 
 def whitening_by_products(mean: Tensor, covariance: Tensor) -> Tensor:
     matrix = covariance.double()
-    identity = roots.identity_like(matrix)
-    floor = _floor(roots.largest_eigenvalue(matrix)[:, 0].abs().sqrt(), mean)[..., None].square()
+    identity = newton_schulz.identity_like(matrix)
+    floor = _floor(newton_schulz.largest_eigenvalue(matrix)[:, 0].abs().sqrt(), mean)[..., None].square()
     # The floor's least share of the matrix's size, halved because the largest is an estimate.
     least = FLOOR_UNDER_LARGEST**2 / math.sqrt(len(identity)) / 2
-    kept = (roots.sign(matrix - floor * identity, FLOOR_SHARPNESS * least) + identity) / 2
+    kept = (newton_schulz.sign(matrix - floor * identity, FLOOR_SHARPNESS * least) + identity) / 2
     # The dropped directions are lifted to the floor, where their inverse is harmless.
-    _, inverse = roots.root_and_inverse(kept.bmm(matrix) + floor * (identity - kept), least)
+    _, inverse = newton_schulz.root_and_inverse(kept.bmm(matrix) + floor * (identity - kept), least)
     return kept.bmm(inverse).to(covariance.dtype)
 
 
@@ -84,15 +84,9 @@ def shared_across_ties(style: Components, beta: Tensor) -> Tensor:
     return means.gather(1, group)
 
 
-def variance_shares(style: Components) -> Tensor:
-    """(B, C), summing to 1. A flat style shares its nothing equally."""
-    variances = style.scales.square() + 1e-20
-    return variances / variances.sum(1, keepdim=True)
-
-
 def membership(style: Components, band: Band) -> Tensor:
     """(B, C): 1 for the components whose middle lies in the band."""
-    widths = variance_shares(style).double()
+    widths = style.variance_shares.double()
     if not band.by_variance:
         widths = torch.full_like(widths, 1 / widths.shape[1])
     middles = (widths.cumsum(1) - widths / 2).clamp_max(1 - 1e-12)

@@ -30,3 +30,24 @@ def pointwise(maps: Tensor, matrix: Tensor, offset: Tensor | None = None) -> Ten
 def by_convolution(rows: Tensor, matrix: Tensor) -> Tensor:
     """(N, C) `rows` times the transpose of a (K, C) `matrix`."""
     return pointwise(rows[None, :, None].permute(0, 3, 1, 2), matrix)[0, :, :, 0].T
+
+
+def convolve_without_tf32(
+    maps: Tensor, weight: Tensor, bias: Tensor | None, stride: tuple[int, int] = (1, 1)
+) -> Tensor:
+    """`F.conv2d` would round float32 to ten bits, and its switch is global to the process."""
+    on_cudnn = maps.is_cuda and not torch.version.hip  # ROCm is also called "cuda"
+    if not on_cudnn or maps.dtype != torch.float32 or torch.is_grad_enabled():
+        return F.conv2d(maps, weight, bias, stride)
+    result = torch.cudnn_convolution(
+        maps,
+        weight,
+        padding=(0, 0),
+        stride=stride,
+        dilation=(1, 1),
+        groups=1,
+        benchmark=False,
+        deterministic=False,
+        allow_tf32=False,
+    )
+    return result if bias is None else result.add_(bias[:, None, None])

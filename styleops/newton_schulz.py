@@ -25,6 +25,11 @@ def _steps(least: float) -> Iterator[tuple[float, float]]:
         least = linear * least + cubic * least**3
 
 
+def _exact(matrix: Tensor) -> Tensor:
+    """The steps diverge in TF32, which a process may have chosen for all its float32 products."""
+    return matrix.double() if matrix.is_cuda else matrix
+
+
 def identity_like(matrix: Tensor) -> Tensor:
     return torch.eye(matrix.shape[-1], dtype=matrix.dtype, device=matrix.device)
 
@@ -41,20 +46,21 @@ def sign(matrix: Tensor, least: float) -> Tensor:
 
     Of a matrix that is not symmetric, this is the nearest orthogonal one.
     """
-    matrix = matrix / size(matrix)
+    signs = _exact(matrix / size(matrix))
     for linear, cubic in _steps(least):
-        matrix = torch.baddbmm(matrix, matrix.bmm(matrix.mT), matrix, beta=linear, alpha=cubic)
-    return matrix
+        signs = torch.baddbmm(signs, signs.bmm(signs.mT), signs, beta=linear, alpha=cubic)
+    return signs.to(matrix.dtype)
 
 
 def root_and_inverse(matrix: Tensor, least: float) -> tuple[Tensor, Tensor]:
     """The square root and its inverse. No eigenvalue may be under `least` times the `size`."""
-    scale, identity = size(matrix), identity_like(matrix)
-    root, inverse = matrix / scale, identity.expand_as(matrix)
+    scale = size(matrix)
+    root = _exact(matrix / scale)
+    inverse = identity = identity_like(root).expand_as(root)
     for linear, cubic in _steps(math.sqrt(least)):
         step = torch.baddbmm(identity, inverse, root, beta=linear, alpha=cubic)
         root, inverse = root.bmm(step), step.bmm(inverse)
-    return root * scale.sqrt(), inverse * scale.rsqrt()
+    return root.to(scale.dtype) * scale.sqrt(), inverse.to(scale.dtype) * scale.rsqrt()
 
 
 def largest_eigenvalue(matrix: Tensor) -> Tensor:

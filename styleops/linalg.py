@@ -1,14 +1,36 @@
 """Second-order statistics. A *sample* is (B, C, N): C channels seen at N positions."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cache
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
-from styleops.kernels.products import pointwise
+from styleops.products import pointwise
+
+Batched = TypeVar("Batched")
 
 GRAM_BLOCK = 64
+
+
+def constant(values: tuple[Any, ...], like: Tensor) -> Tensor:
+    """Made once for each device, since a copy to a GPU waits for its queue."""
+    return _made(values, like.device, like.dtype)
+
+
+@cache
+def _made(values: tuple[Any, ...], device: torch.device, dtype: torch.dtype) -> Tensor:
+    with torch.inference_mode(False):  # training may use it later
+        return torch.tensor(values, device=device, dtype=dtype)
+
+
+def upload(values: Tensor, device: torch.device) -> Tensor:
+    """Without waiting for a GPU's queue."""
+    if device.type == "cuda" and values.is_cpu:
+        return values.pin_memory().to(device, non_blocking=True)
+    return values.to(device)
 
 
 def widened(values: Tensor) -> Tensor:
@@ -91,3 +113,21 @@ class Components:
         """U diag(gains) U^T, for (B, C) gains."""
         with torch.autocast(gains.device.type, enabled=False):
             return self.directions * gains[:, None] @ self.directions.mT
+
+    @property
+    def variance_shares(self) -> Tensor:
+        """(B, C), summing to 1. With no variance at all, the shares are equal."""
+        variances = self.scales.square() + 1e-20
+        return variances / variances.sum(1, keepdim=True)
+
+
+def concatenate(parts: Sequence[Batched]) -> Batched:
+    """Tensors, or dataclasses or tuples of them, as one batch."""
+    first: Any = parts[0]
+    if len(parts) == 1:
+        return first
+    if isinstance(first, Tensor):
+        return torch.cat(list(parts))  # type: ignore[arg-type, return-value]
+    if isinstance(first, tuple):
+        return tuple(map(concatenate, zip(*parts, strict=True)))  # type: ignore[return-value]
+    return type(first)(*(concatenate([getattr(p, f.name) for p in parts]) for f in fields(first)))

@@ -76,3 +76,13 @@ class ToPixels(Conv):
 class Residual(nn.Sequential):
     def forward(self, maps: Tensor) -> Tensor:
         return super().forward(maps).add_(maps)
+
+
+def initialise(network: nn.Module) -> None:
+    """He's initialisation, with each residual branch weakened."""
+    for layer in network.modules():
+        if isinstance(layer, Conv):
+            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+    for block in network.modules():
+        if isinstance(block, Residual):
+            [layer for layer in block if isinstance(layer, Conv)][-1].weight.data *= 0.3

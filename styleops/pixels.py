@@ -1,12 +1,14 @@
-"""Colour at the level of pixels. Pixels are (B, 3, H, W) sRGB from 0 to 1."""
+"""Colour, blur and resizing. Pixels are (B, 3, H, W) sRGB from 0 to 1."""
+
+from collections.abc import Sequence
+from functools import lru_cache
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from styleops.constants import constant
-from styleops.cwft import variance_shares
-from styleops.statistics import Components, mix_channels
+from styleops.linalg import constant
+from styleops.linalg import Components, mix_channels, upload
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
@@ -15,6 +17,8 @@ LUMA = (0.299, 0.587, 0.114)
 SPREAD_RIDGE = 0.015
 RUN = 8
 LEVELS, LEAST_SPAN = 16, 0.05
+# CUDA's antialiased resize holds its filter in shared memory, which ends at about 47 times.
+MAX_SHRINK = 16
 
 
 def _per_channel(values: tuple[float, ...], like: Tensor) -> Tensor:
@@ -58,11 +62,58 @@ def blurred(pixels: Tensor) -> Tensor:
     return _from_runs(whole.permute(0, 2, 3, 1).contiguous(), pixels)
 
 
+def resize(pixels: Tensor, size: Sequence[int]) -> Tensor:
+    if pixels.shape[2:] == tuple(size):
+        return pixels
+    steps = [-(-old // (MAX_SHRINK * new)) for old, new in zip(pixels.shape[2:], size, strict=True)]
+    if max(steps) > 1:
+        pixels = F.avg_pool2d(pixels, steps, ceil_mode=True)
+    shrinks = size[0] < pixels.shape[2] or size[1] < pixels.shape[3]
+    # Three interleaved channels are too few to vectorise.
+    return F.interpolate(pixels.contiguous(), tuple(size), mode="bicubic", antialias=shrinks)
+
+
+def halve(pixels: Tensor) -> Tensor:
+    """Of even sides. On planes, `avg_pool2d` takes several times as long."""
+    rows = pixels[..., ::2, :] + pixels[..., 1::2, :]
+    return (rows[..., ::2] + rows[..., 1::2]).mul_(0.25)
+
+
+def stretch(maps: Tensor, size: Sequence[int]) -> Tensor:
+    """Smooth maps at another size."""
+    return F.interpolate(maps, tuple(size), mode="bilinear")
+
+
+def sample(maps: Tensor, count: int, visible: Tensor | None = None) -> Tensor:
+    """(B, C, count) values of (B, C, H, W) maps, from within an (h, w) mask if it shows any."""
+    places = spread_places(maps.shape[2:], count, maps.device, visible)
+    return maps.flatten(2).index_select(2, places)
+
+
+def spread_places(
+    size: Sequence[int], count: int, device: torch.device, visible: Tensor | None = None
+) -> Tensor:
+    """Indices into a flattened map. Any run of them covers it evenly, at whatever size."""
+    if visible is None:
+        return _spread_places(*size, count, device)
+    shown = F.interpolate(visible[None, None].float(), tuple(size)).flatten().double()
+    totals = (shown + 1e-12).cumsum(0)
+    shares = torch.arange(1, count + 1, device=device).double() * (5**0.5 - 1) / 2 % 1
+    return torch.searchsorted(totals, shares * totals[-1])
+
+
+@lru_cache(256)
+@torch.inference_mode(False)
+def _spread_places(height: int, width: int, count: int, device: torch.device) -> Tensor:
+    shares = torch.quasirandom.SobolEngine(2).draw(count, dtype=torch.float64)
+    return upload((shares[:, 0] * height).long() * width + (shares[:, 1] * width).long(), device)
+
+
 def lightness(pixels: Tensor) -> Tensor:
     return (pixels * _per_channel(LUMA, pixels)).sum(1, keepdim=True)
 
 
-def levelled(pixels: Tensor) -> Tensor:
+def level_lightness(pixels: Tensor) -> Tensor:
     """The lightness with an even histogram, as grey pixels. Only strokes and shapes are left."""
     grey = lightness(pixels).flatten(1)
     steps = torch.linspace(0, 1, LEVELS + 1, device=pixels.device)
@@ -85,7 +136,7 @@ def affine(matrix: Tensor, offset: Tensor, pixels: Tensor) -> Tensor:
     return _from_runs(moved, pixels)
 
 
-def whitened(pixels: Tensor, own: Components) -> Tensor:
+def whiten(pixels: Tensor, own: Components) -> Tensor:
     """Equation 6 on the three channels of pixels."""
     whitening = own.matrix((own.scales.square() + SPREAD_RIDGE**2).rsqrt())
     return affine(whitening, -(whitening * own.mean[:, None]).sum(2), pixels)
@@ -105,7 +156,7 @@ def shares_within(colours: Components, start: Tensor | float, stop: Tensor | flo
     This gives a band of features its part of the colours. The leading bands get light and shade,
     as a rule, and the later ones the hues. `start` and `stop` are (B, 1) or numbers.
     """
-    widths = variance_shares(colours)
+    widths = colours.variance_shares
     before = widths.cumsum(1) - widths
     return ((stop - before) / widths).clamp(0, 1) - ((start - before) / widths).clamp(0, 1)
 

@@ -1,12 +1,12 @@
 """What a decoder is given beside the features."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
-from styleops.colour import affine
+from styleops.pixels import affine
 
 
 class Collage(NamedTuple):
@@ -14,23 +14,20 @@ class Collage(NamedTuple):
 
     pixels: Tensor  # (B, 3, H, W)
     subject: Tensor  # (B, 1, H / 4, W / 4), from 0 to 1
-
-    def within(self, rows: slice, columns: slice) -> "Collage":
-        down, across = (slice(axis.start // 4, axis.stop // 4) for axis in (rows, columns))
-        return Collage(self.pixels[..., rows, columns], self.subject[..., down, across])
+    abstraction: Tensor  # (B, 1, 1, 1)
 
 
 class Guide(NamedTuple):
     """One row for each picture. Images with a batch of one are shared by all."""
 
     photo: Tensor  # (B, 3, H, W)
-    white: Tensor  # (B, 3, H, W), the pixels to paint over, whitened
+    white: Tensor  # (B, 3, H, W), the pixels to paint over, whiten
     colouring: Tensor  # (B, 3, 3), from whitened pixels to the style's colours
     colour: Tensor  # (B, 3), the style's mean colour
     style_mean: Tensor  # (B, C), the style's mean features
     alpha: Tensor | None  # (B, 1, 1, 1), or None for 1
-    abstraction: Tensor  # (B, 1)
     brushwork: Tensor | None = None  # (B, 1, 1, 1), the share of the marks that show, or None for 1
+    unturned: Tensor | None = None  # the colouring without a variant's turn, if there is one
     collage: Collage | None = None
     shared: dict[str, Tensor] | None = None  # by all the pictures of this photo
 
@@ -51,19 +48,19 @@ class Guide(NamedTuple):
             return end
         return (end * self.alpha).addcmul_(start, 1 - self.alpha)  # `lerp` is not vectorised here
 
-    def unchanged(self, pixels: Tensor) -> "Guide":
-        """A guide that shows these pixels in their own colours."""
-        identity = torch.eye(3, device=pixels.device)[None]
-        return self._replace(white=pixels, colouring=identity, colour=0 * identity[:, 0])
-
 
 class Decoder(Protocol):
+    """It reads one or more levels of features. Level 0 is the deepest."""
+
+    # Whether betas choose among the components and keep the variance, or scale them as they are.
+    keeps_contrast: bool
+
     @property
     def entry_matrix(self) -> Tensor | None:
         """The (K, C) weights of the first layer, if it is pointwise."""
 
-    def enter(self, features: Tensor) -> Tensor:
-        """The first layer. It is linear, so the points of a grid can share it."""
+    def enter(self, features: Tensor, level: int = 0) -> Tensor:
+        """A level's first layer. It is linear, so the points of a grid can share it."""
 
-    def finish(self, entered: Tensor, guide: Guide, draft: bool = False) -> Tensor:
+    def finish(self, entered: Sequence[Tensor], guide: Guide, draft: bool = False) -> Tensor:
         """Unclamped (B, 3, H, W) pixels."""

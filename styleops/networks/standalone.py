@@ -1,12 +1,14 @@
 """The shipped networks: a small encoder and its decoder, trained together. They need no VGG."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from styleops.colour import blurred, normalised, uncoloured
-from styleops.guide import Guide
-from styleops.layers import Conv, DownConv, Residual, ToPixels, UpConv
+from styleops.pixels import blurred, normalised, uncoloured
+from styleops.networks.guide import Guide
+from styleops.networks.layers import Conv, DownConv, Residual, ToPixels, UpConv, initialise
 
 STRIDE = 4
 # No output pixel depends on an input pixel further away than this.
@@ -34,7 +36,7 @@ def _half_size_block(width: int, inner: int, depth: int) -> Residual:
 
 
 class Encoder(nn.Sequential):
-    """Pixels to features, which are taken before their ReLU."""
+    """Pixels to one level of features, which are taken before their ReLU."""
 
     def __init__(self, width: int, channels: int, last_size: int) -> None:
         super().__init__(
@@ -46,10 +48,10 @@ class Encoder(nn.Sequential):
             nn.ReLU(inplace=True),
             Conv(width, channels, last_size),
         )
-        _initialise(self)
+        initialise(self)
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        return super().forward(normalised(pixels).contiguous(memory_format=torch.channels_last))
+    def forward(self, pixels: Tensor) -> list[Tensor]:
+        return [super().forward(normalised(pixels).contiguous(memory_format=torch.channels_last))]
 
 
 class Mixer(nn.Module):
@@ -83,6 +85,8 @@ class Decoder(nn.Module):
     abstraction set a gain for each channel after each block.
     """
 
+    keeps_contrast = True
+
     def __init__(self, width: int, channels: int, trunk_width: int, collage: bool) -> None:
         super().__init__()
         half = width // 2
@@ -103,7 +107,7 @@ class Decoder(nn.Module):
             nn.ReLU(),
             nn.Linear(2 * channels, 4 * width),
         )
-        _initialise(self)
+        initialise(self)
         for last in (self.draft_head[-1], self.head[-1], self.gains[-1]):
             last.get_parameter("weight").data *= 0.1
         if collage:
@@ -116,27 +120,27 @@ class Decoder(nn.Module):
     def entry_matrix(self) -> Tensor:
         return self.entry.weight.flatten(1).float()
 
-    def enter(self, features: Tensor) -> Tensor:
+    def enter(self, features: Tensor, level: int = 0) -> Tensor:
         return self.entry(features.to(self.entry.weight.dtype))
 
-    def finish(self, entered: Tensor, guide: Guide, draft: bool = False) -> Tensor:
+    def finish(self, entered: Sequence[Tensor], guide: Guide, draft: bool = False) -> Tensor:
         dtype = self.entry.weight.dtype
         white = guide.white.to(dtype, memory_format=torch.channels_last)
-        style = (guide.style_mean, 4 * guide.colouring.flatten(1), guide.colour, guide.abstraction)
-        gains = (1 + self.gains(torch.cat(style, 1).to(dtype)))[..., None, None].chunk(4, 1)
-        entered = entered.to(dtype)
+        abstraction = guide.collage.abstraction if guide.collage else 0 * guide.colour[:, :1]
+        style = (guide.style_mean, 4 * guide.colouring, guide.colour, abstraction)
+        gains = 1 + self.gains(torch.cat([part.flatten(1) for part in style], 1).to(dtype))
+        gains, maps = gains[..., None, None].chunk(4, 1), entered[0].to(dtype)
         if guide.collage:  # a smooth area has only the mean's features, so the collage decides
             mean = self.enter(guide.style_mean[..., None, None])
-            entered = _scaled(entered - mean, _roughness(guide, entered)).add_(mean)
-        maps = entered + guide.once("skip", lambda: self.skip(white))
+            maps = _scaled(maps - mean, _roughness(guide, maps)).add_(mean)
+        maps = maps + guide.once("skip", lambda: self.skip(white))
         if guide.collage:
             collage = uncoloured(guide.colouring, guide.colour, guide.collage.pixels)
             marks = collage.to(dtype, memory_format=torch.channels_last)
-            subject, layer = guide.collage.subject.to(dtype), self.subject_skip
             maps += self.collage_skip(marks)
-            maps += guide.once(
-                "subject", lambda: layer(subject).contiguous(memory_format=torch.channels_last)
-            )
+            subject = guide.collage.subject.to(dtype)
+            maps.addcmul_(subject, self.subject_skip.weight.view(1, -1, 1, 1))
+            maps += self.subject_skip.get_parameter("bias")[:, None, None]
         maps = _scaled(self.trunk(_scaled(maps, gains[0])), gains[1])
         if draft:
             maps, last = self.draft_head[:-1](maps), self.draft_head[-1]
@@ -150,10 +154,7 @@ class Decoder(nn.Module):
         if guide.collage:
             painted = (self.draft_mixer if draft else self.mixer)(maps, guide, collage)
         else:
-            rough = _roughness(guide, maps)
-            # A cascade has laid strokes everywhere.
-            rough = rough.maximum((guide.abstraction > 0).to(dtype)[..., None, None])
-            paint = last(_scaled(maps, rough)).to(guide.white.dtype)
+            paint = last(_scaled(maps, _roughness(guide, maps))).to(guide.white.dtype)
             painted = paint.add_(guide.once("blur", lambda: blurred(guide.white)))
         if guide.brushwork is not None:
             painted = guide.white.lerp(painted, guide.brushwork)
@@ -180,12 +181,3 @@ def _detailed_share(photo: Tensor) -> Tensor:
 def _scaled(maps: Tensor, gains: Tensor) -> Tensor:
     """In place, unless a gradient needs the maps."""
     return maps * gains if torch.is_grad_enabled() else maps.mul_(gains)
-
-
-def _initialise(network: nn.Module) -> None:
-    for layer in network.modules():
-        if isinstance(layer, Conv):
-            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
-    for block in network.modules():
-        if isinstance(block, Residual):
-            [layer for layer in block if isinstance(layer, Conv)][-1].weight.data *= 0.3

@@ -8,12 +8,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from styleops.statistics import Components
+from styleops.linalg import Components, upload
 
 # The deviation of the logarithm of each component's strength.
 SPREAD = 0.9
 # Steps of the golden angle keep any few consecutive variants far apart.
 TURN = math.pi * (3 - math.sqrt(5))
+
+
+def variant_gains(variant: int, channels: int) -> np.ndarray:
+    return np.exp(np.random.default_rng(variant).normal(0, SPREAD * bool(variant), channels))
 
 
 class Variation(NamedTuple):
@@ -23,9 +27,9 @@ class Variation(NamedTuple):
     @classmethod
     def of(cls, variants: Sequence[int], channels: int, device: torch.device) -> "Variation":
         """Variant 0 changes nothing."""
-        logs = [np.random.default_rng(n).normal(0, SPREAD * bool(n), channels) for n in variants]
+        gains = np.stack([variant_gains(variant, channels) for variant in variants])
         angles = [n * TURN % math.tau for n in variants]
-        return cls(*(torch.tensor(x).float().to(device) for x in (np.exp(logs), angles)))
+        return cls(*(upload(torch.tensor(x).float(), device) for x in (gains, angles)))
 
     def turn(self, colours: Components) -> Tensor:
         """(B, 3, 3) rotations of whitened colours, in the plane of the two lesser components."""
@@ -35,10 +39,3 @@ class Variation(NamedTuple):
         identity = torch.eye(3, device=axis.device)
         cross, angle = torch.linalg.cross(identity[None], axis[:, None]), self.angle[:, None, None]
         return identity + angle.sin() * cross + (1 - angle.cos()) * cross @ cross
-
-
-def keeping_variance(gains: Tensor | None, scales: Tensor) -> Tensor:
-    if gains is None:
-        return torch.ones_like(scales)
-    before, after = (x.square().sum(1, keepdim=True) + 1e-20 for x in (scales, gains * scales))
-    return gains * (before / after).sqrt()

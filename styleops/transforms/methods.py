@@ -15,11 +15,12 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-from styleops import cwft, projection
-from styleops.adain import Moments, standardised
-from styleops.cwft import Band
-from styleops.statistics import Components, mean_and_covariance, mix_channels
-from styleops.variants import keeping_variance
+from styleops.transforms import cwft
+from styleops.transforms import projection
+from styleops.transforms.adain import Moments, standardise
+from styleops.transforms.cwft import Band
+from styleops.linalg import Components, mean_and_covariance, mix_channels
+from styleops.transforms.terms import Part
 
 WHOLE = (Band(0, 1),)
 STYLE_QUANTILES = 256
@@ -27,29 +28,12 @@ STYLE_QUANTILES = 256
 TIE_SHARE_OF_RANGE = 1e-4
 
 
-@dataclass(frozen=True)
-class Part:
-    """Centred features: a matrix times some maps, plus an offset.
-
-    The product is put off, so that a decoder's pointwise first layer can be folded into it.
-    """
-
-    maps: Tensor  # (B, C, H, W)
-    matrix: Tensor | None = None  # (B, C, C)
-    offset: Tensor | None = None  # (B, C, 1)
-    # Its stretch of the style's cumulative variance.
-    start: Tensor | float = 0.0
-    stop: Tensor | float = 1.0
-
-    def features(self, then: Tensor | None = None) -> Tensor:
-        """With a (K, C) matrix `then`, they are multiplied by that too."""
-        matrix, offset = self.matrix, self.offset
-        if then is not None:
-            matrix = then[None] if matrix is None else then @ matrix
-            offset = None if offset is None else then @ offset
-        if matrix is None:
-            return self.maps
-        return mix_channels(matrix, self.maps, None if offset is None else offset[..., 0])
+def keep_variance(gains: Tensor | None, scales: Tensor) -> Tensor:
+    """Gains on these (B, C) scales, scaled so that the total variance stays. None is all 1."""
+    if gains is None:
+        return torch.ones_like(scales)
+    before, after = (x.square().sum(1, keepdim=True) + 1e-20 for x in (scales, gains * scales))
+    return gains * (before / after).sqrt()
 
 
 class Method(Protocol):
@@ -90,7 +74,7 @@ class Cwft:
         gains: Tensor | None = None,
     ) -> tuple[Tensor, list[Part]]:
         maps, centre, whitening = prepared
-        gains = keeping_variance(gains, style.scales)
+        gains = keep_variance(gains, style.scales)
 
         def part(beta: Tensor, *stretch: Tensor) -> Part:
             # One pass over the features both whitens and colours them.
@@ -100,7 +84,7 @@ class Cwft:
 
         if bands == WHOLE:
             return style.mean, [part(gains)]
-        parts, shares = [], cwft.variance_shares(style)
+        parts, shares = [], style.variance_shares
         for band in bands:
             members = cwft.membership(style, band)
             earlier = cwft.membership(style, Band(0, band.start, band.by_variance))
@@ -119,12 +103,12 @@ class Adain:
     measure = describe
 
     def prepare(self, features: Tensor, measured: Moments) -> Tensor:
-        return standardised(features.relu(), measured, self.ridge)
+        return standardise(features.relu(), measured, self.ridge)
 
     def split(
         self, prepared: Tensor, style: Moments, bands: Sequence[Band], gains: Tensor | None = None
     ) -> tuple[Tensor, list[Part]]:
-        deviation = style.deviation * keeping_variance(gains, style.deviation)
+        deviation = style.deviation * keep_variance(gains, style.deviation)
         return style.mean, [Part(prepared * deviation[..., None, None])]
 
 
@@ -152,7 +136,7 @@ class Projection:
         gains: Tensor | None = None,
     ) -> tuple[Tensor, list[Part]]:
         deviation, mean = torch.std_mean(style, 2)
-        centred = (style - mean[..., None]) * keeping_variance(gains, deviation)[..., None]
+        centred = (style - mean[..., None]) * keep_variance(gains, deviation)[..., None]
         return mean, [Part(projection.project(prepared, centred))]
 
 

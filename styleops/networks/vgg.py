@@ -7,15 +7,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from styleops.colour import normalised
-from styleops.layers import Conv
+from styleops.pixels import normalised
+from styleops.networks.layers import Conv
 
 
 class Vgg(nn.Module):
     """The convolutions of VGG-16 or VGG-19, from weights keyed like `relu3_3.weight`."""
 
-    def __init__(self, weights: dict[str, Tensor]) -> None:
+    def __init__(self, weights: dict[str, Tensor], skip_layers: Sequence[str] = ()) -> None:
         super().__init__()
+        self.skip_layers = skip_layers
         names = sorted({key.partition(".")[0] for key in weights})
         with torch.device("meta"):
             shapes = {name: weights[f"{name}.weight"].shape for name in names}
@@ -37,9 +38,11 @@ class Vgg(nn.Module):
             maps = F.relu(maps, inplace=name not in names)
         raise KeyError(f"the encoder lacks one of {sorted(names)}")
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        last = list(self.layers)[-1]
-        return self.taps(pixels, [last])[last]
+    def forward(self, pixels: Tensor) -> list[Tensor]:
+        """The levels that a decoder reads: the last layer's features, then the skip layers'."""
+        names = (list(self.layers)[-1], *self.skip_layers)
+        taps = self.taps(pixels, names)
+        return [taps[name] for name in names]
 
     @classmethod
     def narrow(cls, names: Sequence[str], widths: Sequence[int]) -> "Vgg":

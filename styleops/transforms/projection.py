@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from styleops.statistics import widened
+from styleops.linalg import widened
 
 
 @dataclass(frozen=True)
@@ -68,10 +68,12 @@ def _search_in_order(
 def project(content: Ranks, ordered_style: Tensor) -> Tensor:
     """The style's value at each rank. Ties take the mean of theirs, so flat areas stay flat."""
     totals = F.pad(quantiles(ordered_style, content.count).double().cumsum(2), (1, 0))
-    totals = totals.expand(len(content.first), -1, -1)
-    first, last = content.first.flatten(2), content.last.flatten(2)
+    count = max(len(totals), len(content.first))
+    totals, first, last = (
+        x.flatten(2).expand(count, -1, -1) for x in (totals, content.first, content.last)
+    )
     means = (totals.gather(2, last) - totals.gather(2, first)) / (last - first)
-    return means.to(ordered_style.dtype).view(content.first.shape)
+    return means.to(ordered_style.dtype).view(count, *content.first.shape[1:])
 
 
 def style_projection(content: Tensor, style: Tensor) -> Tensor:

@@ -1,0 +1,130 @@
+"""What the painter is given: photos at their working size, and each picture's styles and point."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from stylegrid.config.axes import MAX_STROKE, Point
+from stylegrid.models import networks
+from stylegrid.render import scaling
+from stylegrid.render.renderer import Renderer
+from stylegrid.render.styles import Style, for_each_style
+from styleops.kernels.optimize import optimize_for_inference
+from styleops.linalg import upload
+from styleops.networks.guide import Guide
+from styleops.painting.brush import COMPONENTS, Brush, tilt
+from styleops.painting.collage import LEVELS, working_size
+from styleops.painting.guidance import Content, ImageStats
+from styleops.painting.look import LOOK, Search
+from styleops.painting.matching import Source
+from styleops.painting.patches import Patches
+from styleops.painting.subject import Subject
+from styleops.painting.variants import Variation
+from styleops.pixels import neutral
+
+
+@cache
+@torch.inference_mode(False)
+def subject_finder(device: torch.device) -> nn.Module:
+    return optimize_for_inference(networks.subject_finder(), device)
+
+
+class Photos(NamedTuple):
+    """Contents of one size. None of this depends on a style."""
+
+    uint8: Tensor  # (B, H, W, 3), at their own size
+    visible: Tensor | None  # at the working size: the pixels that count in statistics
+    content: Content  # at the working size
+    subject: Subject
+
+    @classmethod
+    @torch.no_grad()
+    def of(cls, renderer: Renderer, uint8: Tensor, visible: Tensor | None = None) -> "Photos":
+        uint8, size = upload(uint8, renderer.device), working_size(*uint8.shape[1:3])
+        if visible is not None:
+            visible = scaling.resize_mask(visible, size)
+        content = renderer.encode(scaling.resize(uint8, size), visible, whole=True).content
+        assert content
+        subject = Subject.find(subject_finder(renderer.device), content.photo)
+        return cls(uint8, None if visible is None else upload(visible, uint8.device), content, subject)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.uint8.shape[1], self.uint8.shape[2]
+
+    @property
+    def working_side(self) -> int:
+        return min(self.content.photo.shape[2:])
+
+
+@dataclass(frozen=True)
+class Batch:
+    """P pictures: of one photo, or each of its own. Every point is at alpha 1."""
+
+    renderer: Renderer
+    photos: Photos
+    blends: Sequence[Sequence[Style]]
+    points: Sequence[Point]
+    brush: Brush
+    strokes: Sequence[float]  # the scale of the paintings that patches are taken from
+
+    @classmethod
+    def of(
+        cls,
+        renderer: Renderer,
+        photos: Photos,
+        blends: Sequence[Sequence[Style]],
+        points: Sequence[Point],
+    ) -> "Batch":
+        device, variants = renderer.device, [point.variant for point in points]
+        betas = (renderer.for_every_band(point).beta[1:] for point in points)
+        tilts = [tilt(renderer.bands, *both) for both in zip(betas, variants, strict=True)]
+        abstractions, strokes = [], []
+        for point, own in zip(points, tilts, strict=True):
+            abstractions.append(min(1, point.abstraction * (1 + LOOK.bands.abstraction * max(0, own))))
+            strokes.append(min(MAX_STROKE, point.stroke * 2 ** (LOOK.bands.octaves * own)))
+        brush = Brush(
+            renderer.config.method,
+            *renderer.strengths(points),
+            renderer.column(abstractions),
+            upload(torch.tensor(variants), device),
+            Variation.of(variants, COMPONENTS, device) if any(variants) else None,
+        )
+        return cls(renderer, photos, blends, points, brush, strokes)
+
+    def stats(self) -> list[ImageStats]:
+        side, strokes = self.photos.working_side, [point.stroke for point in self.points]
+        return for_each_style(self.blends, strokes, lambda style, at: style.stats(at, side))
+
+    def source(self, side: int, search: Search, halvings: int = 0, depth: float = 1.0) -> Source:
+        def patches(style: Style, stroke: float) -> Patches:
+            return style.patches(stroke, side, search, halvings)
+
+        paintings = for_each_style(self.blends, self.strokes, patches, Patches.stack)
+        return Source(paintings, self.brush, search, depth)
+
+    def collage_sources(self) -> list[Source]:
+        side = self.photos.working_side
+        return [
+            self.source(side, LOOK.collage, LEVELS - level, level / LEVELS)
+            for level in range(1, LEVELS + 1)
+        ]
+
+    def power(self, side: int) -> Tensor:
+        """The spectrum that each picture is to have."""
+        powers = for_each_style(self.blends, self.strokes, lambda style, at: style.power(at, side))
+        return (torch.stack(powers, 1) * self.brush.shares(1.0)[..., None, None]).sum(1)
+
+    def palette(self) -> Tensor:
+        """(P, 3, M) colours, in which each style of a blend has its share."""
+        colours, *others = for_each_style(self.blends, self.strokes, lambda style, _: style.palette())
+        _, beta, mix = self.brush.strengths
+        places = torch.arange(colours.shape[2], device=colours.device) / colours.shape[2]
+        for index, other in enumerate(others, 1):
+            colours = torch.where(places < mix[:, :index, :1].sum(1, keepdim=True), colours, other)
+        offset = colours.mean(2, keepdim=True) - neutral(colours).view(3, 1)
+        return colours + (beta[:, :1, None] - 1) * offset

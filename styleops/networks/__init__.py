@@ -1,0 +1,1 @@
+"""Plain models. Their faster layers are in `styleops.kernels`."""

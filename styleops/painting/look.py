@@ -1,0 +1,147 @@
+"""The settings that decide a picture above abstraction 0, and at quality best.
+
+Their digest is part of each such picture's id, so a change to them needs a new edition. Sizes are
+in pixels, and a side is a picture's short side. Single passes depend on none of this.
+"""
+
+from typing import NamedTuple
+
+
+class Search(NamedTuple):
+    """How one level of a picture is rebuilt from the painting's patches."""
+
+    patch: int  # the side of a patch. Patches overlap by half, and are compared at half the size.
+    keys: int  # the painting's patches to choose from
+    frequencies: int  # of lightness along each axis, by which patches are compared
+    mean_weight: float  # of a patch's mean colour in the comparison
+    recolouring: float  # how far a patch's mean colour moves to that of the place that it fills
+    transform: float  # how far the picture's descriptors move to the painting's statistics
+    boldness: float  # the descriptors' gain, since the nearest patch is blander than the one asked
+    noise: float  # in the descriptors, so that a plain sky is not one patch repeated
+    evenness: float  # favours patches that nothing else resembles, so that all get used
+    window: float  # the power of the sine that fades a patch out. Higher is crisper and blockier.
+    seams: float  # at each pixel, favours the overlapping patch that agrees best with the picture
+
+
+class Palette(NamedTuple):
+    colours: int = 384  # sampled from each image
+    spread: float = 0.07  # a colour moves to the mean of the painting's that lie about this near
+    rounds: int = 8  # of Sinkhorn's scaling. Fewer keep more of the photo's own proportions.
+    table_side: int = 11  # the transport is worked out on a cube of colours with this many steps
+    strength: float = 2.0  # times the abstraction: how far the finished picture's areas move
+
+
+class Bands(NamedTuple):
+    """What betas and variants do beside choosing patches. Each is at a tilt of 1: see `Brush`."""
+
+    octaves: float = 0.8  # by which the painting is enlarged
+    abstraction: float = 0.5  # the share by which it rises
+    steps: int = 3  # of the tilt, since each needs the painting's patches at another size
+    decay: float = 1.2  # a usual painting's variances fall with this power of their rank
+
+
+class Faces(NamedTuple):
+    reach: int = 9  # in places of the face map: a face that fills this square counts as large
+    plain: float = 1.0  # how far the collage gives way to the photo on a face
+    likeness: tuple[float, float] = (0.5, 0.2)  # of the photo in a small face, and in a large one
+    marks: tuple[float, float] = (0.15, 0.7)  # the share of the finest marks on each
+
+
+class Spectrum(NamedTuple):
+    """The finest scales get the painting's energy in each direction."""
+
+    window: int = 12  # the longest wave that is changed
+    samples: int = 512  # windows that are measured
+    gains: tuple[float, float] = (0.4, 2.5)  # more would ring at edges
+
+
+class Best(NamedTuple):
+    """Optimising the pixels. Weights are relative to a style loss of 1 for the photo."""
+
+    steps: tuple[int, int, int] = (9, 64, 9)  # at half the working size, at that size, and above
+    learning_rate: float = 0.04
+    adam: tuple[float, float] = (0.8, 0.95)
+    pyramid: int = 4  # levels of the change that is optimised
+    style: tuple[tuple[str, float], ...] = (
+        *(("pixels", 0.4), ("relu1_1", 1), ("relu1_2", 1), ("relu2_2", 1.6), ("relu3_3", 1.5)),
+        *(("relu4_2", 0.5), ("half relu1_2", 1), ("half relu2_2", 1), ("half relu3_3", 1)),
+        ("half relu4_2", 1),
+    )
+    # Above the working size only the marks change, which the first layers see.
+    fine_style: tuple[tuple[str, float], ...] = (
+        *(("pixels", 0.4), ("relu1_1", 1), ("relu1_2", 1), ("relu2_2", 1.6), ("relu3_3", 1.5)),
+    )
+    band_layers: tuple[str, ...] = ("relu2_2", "relu3_3", "half relu2_2")  # where the betas act
+    grey_steps: int = 2  # after each step in colour, so that colour cannot stand in for strokes
+    content: float = 0.2  # holds the photo's deepest features
+    matches: float = 0.3  # pulls each feature to the painting's nearest
+    keys: int = 4096  # of the painting's features, to match against
+    hardness: float = 0.7  # 1 pulls to the match alone, and 0 to the photo's transformed feature
+    ridge: float = 0.3  # of the whitening of the VGG's features
+    structure: float = 0.17  # holds the photo's edges
+    structure_sides: tuple[int, ...] = (128, 256)
+    subject_edges: float = 0.4  # holds the subject's finest edges
+    subject: float = 1.6  # holds the starting picture on the subject
+    face: float = 30.0  # and on faces
+    layout: float = 0.6  # holds the starting picture over large areas
+    layout_side: int = 12
+    loosens_from: float = 0.3  # above this abstraction, the photo counts for less
+    halving: float = 0.25  # this much more abstraction halves the photo's weight
+    tile: int = 640  # above the working size. A gradient takes about 2 kB a pixel.
+    overlap: int = 32
+
+
+class Look(NamedTuple):
+    # Every picture from `least_side` up is painted at one size, so it is the same picture.
+    working_side: int = 384
+    least_side: int = 256  # smaller pictures are painted at this size, which is quicker
+    max_working_pixels: int = 2**20  # a very long picture is painted smaller
+    least_painting: int = 96  # a smaller painting has so few patches that they repeat as stripes
+    largest_painting: int = 2048  # a print takes its marks from at most this size
+    painting_steps: int = 4  # its sizes in an octave, so that photos of many sizes share them
+    max_enlargement: float = 2.0  # from one level to the next
+
+    palette: Palette = Palette()
+    bands: Bands = Bands()
+    faces: Faces = Faces()
+    spectrum: Spectrum = Spectrum()
+    best: Best = Best()
+
+    # The collage's levels are a quarter, a half and the whole of the working size.
+    collage: Search = Search(
+        patch=24,
+        keys=3072,
+        frequencies=8,
+        mean_weight=0.3,
+        recolouring=0.7,
+        transform=1.0,
+        boldness=1.25,
+        noise=0.15,
+        evenness=0.3,
+        window=5,
+        seams=0,
+    )
+    coarse_shares: tuple[float, ...] = (1.0, 1.33)  # times the abstraction: what each level changes
+    detail: float = 0.6  # the share of the photo's detail that is added before the next level
+    protection: float = 0.85  # the share of the large shapes that the subject is spared
+    hue_frequencies: int = 2
+    ridge: float = 0.03  # weaker directions of the descriptors are amplified less
+
+    marks: Search = Search(
+        patch=16,
+        keys=3072,
+        frequencies=6,
+        mean_weight=0.3,
+        recolouring=0.8,
+        transform=0.0,
+        boldness=1.3,
+        noise=0.1,
+        evenness=0.3,
+        window=4,
+        seams=2,
+    )
+    redrawing: float = 0.3  # how far the marks replace the picture under them, off the subject
+    subject_detail: float = 0.5  # the share of the photo's detail that a print's subject is drawn on
+
+
+LOOK = Look()

@@ -1,0 +1,1 @@
+"""The papers' transforms, one file a method."""
