@@ -7,10 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from styleops.transforms import cwft
 from styleops import newton_schulz
-from styleops.pixels import lightness
 from styleops.linalg import mean_and_covariance
+from styleops.pixels import lightness
+from styleops.transforms import cwft
 
 EPSILON = 1e-8
 # Singular values under this share of a product's size add too little to be worth more steps.
@@ -102,13 +102,6 @@ def correlation(sample: Tensor, content: Tensor) -> Tensor:
 def relative_error(sample: Tensor, content: Tensor) -> Tensor:
     """The squared distance, as a share of the content's mean square."""
     return (sample - content).square().mean((1, 2)) / (content.square().mean((1, 2)) + EPSILON)
-
-
-def unexplained(predicted: Tensor, actual: Tensor) -> Tensor:
-    """The share of the actual features' variance that a prediction misses. Both are pre-ReLU."""
-    # Where a feature should fire and does not, a ReLU would pass no gradient.
-    error = torch.where(actual > 0, predicted - actual, predicted.relu())
-    return error.square().mean((1, 2)) / (actual.relu().var(2).mean(1) + 1)
 
 
 def kl_divergence(sample: Tensor, content: Tensor) -> Tensor:

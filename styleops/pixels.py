@@ -7,8 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from styleops.linalg import constant
-from styleops.linalg import Components, mix_channels, upload
+from styleops.linalg import Components, constant, mix_channels, upload
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)

@@ -84,7 +84,9 @@ def train(examples: list[Example]) -> SubjectFinder:
     for step in range(STEPS):
         on_faces = [random.random() < FACE_CROP_SHARE for _ in range(BATCH)]
         crops = [draw_crop(random.choice(with_faces if on else examples), on) for on in on_faces]
-        pixels, labels = (networks.to_pixels(networks.uint8_of(x)) for x in zip(*crops, strict=True))
+        pixels, labels = (
+            networks.to_pixels(networks.uint8_of(x)) for x in zip(*crops, strict=True)
+        )
         subject, face, possible = F.avg_pool2d(labels, STRIDE).unbind(1)
         found = finder(jitter(pixels)).unbind(1)
         losses = [

@@ -1,18 +1,17 @@
 """Puts the faster layers into a network."""
 
 import copy
-from typing import TypeGuard, TypeVar, cast
+from typing import TypeGuard, TypeVar
 
 import torch
 from torch import nn
 
 from styleops import products
 from styleops.kernels import cuda
-from styleops.products import WIDE_VECTORS
 from styleops.kernels.upsampling import FoldedUpConv
 from styleops.kernels.winograd import WinogradConv
 from styleops.networks.layers import Conv, UpConv
-from styleops.networks.vgg import Vgg
+from styleops.products import WIDE_VECTORS
 
 Network = TypeVar("Network", bound=nn.Module)
 

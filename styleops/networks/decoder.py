@@ -6,9 +6,9 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from styleops.pixels import blurred, neutral, normalised
 from styleops.networks.guide import Guide
 from styleops.networks.layers import Conv, DownConv, UpConv
+from styleops.pixels import blurred, neutral, normalised
 
 # Bring VGG's features to a spread of about 1, and the network's output to that of pixels.
 FEATURE_SCALE, PIXEL_SCALE = 0.2, 0.25

@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from styleops.pixels import normalised
 from styleops.networks.vgg import Vgg, starts_block
+from styleops.pixels import normalised
 
 RIDGE = 1e-4
 POSITIONS_PER_CROP = 1024

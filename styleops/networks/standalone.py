@@ -6,9 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from styleops.pixels import blurred, normalised, uncoloured
 from styleops.networks.guide import Guide
 from styleops.networks.layers import Conv, DownConv, Residual, ToPixels, UpConv, initialise
+from styleops.pixels import blurred, normalised, uncoloured
 
 STRIDE = 4
 # No output pixel depends on an input pixel further away than this.

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from styleops.pixels import normalised
 from styleops.networks.layers import Conv
+from styleops.pixels import normalised
 
 
 class Vgg(nn.Module):

@@ -37,12 +37,16 @@ class Brush(NamedTuple):
 
     def colouring(self, own: Components, style: int) -> Tensor:
         """(B, C, C): the part of one style of each blend in the transform's matrix."""
+        return cwft.colouring(own, self.gains(own, style))
+
+    def gains(self, own: Components, style: int) -> Tensor:
+        """For each of that style's components. They keep its variance, but for a blend's weights."""
         beta, mix = self.strengths.beta[:, 1:], self.strengths.mix[:, style, 1:]
         gains = mix if len(self.bands) == 1 else component_gains(own, self.bands, beta, mix)
         if self.variation:
             varied = self.variation.gains[:, : own.scales.shape[1]]
             gains = gains * keep_variance(varied, gains * own.scales)
-        return cwft.colouring(own, gains)
+        return gains
 
     def shares(self, depth: float) -> Tensor:
         """(B, styles): the first band's weights at `depth` 0, and the last's at 1."""

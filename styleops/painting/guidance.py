@@ -68,7 +68,9 @@ class Terms:
                 )
                 terms[level] += [Part(mean[..., None, None]), *parts]
             colourings = torch.stack([_colouring(style.colours, part) for part in parts], 1)
-            turned = colourings @ variation.turn(style.colours)[:, None] if variation else colourings
+            turned = (
+                colourings @ variation.turn(style.colours)[:, None] if variation else colourings
+            )
             one = torch.ones_like(mean[:, :1])
             shares = torch.cat([one * (part.stop - part.start) for part in parts], 1)
             by_style.append((mean, style.colours.mean, turned, shares, colourings))

@@ -141,7 +141,9 @@ class Look(NamedTuple):
         seams=2,
     )
     redrawing: float = 0.3  # how far the marks replace the picture under them, off the subject
-    subject_detail: float = 0.5  # the share of the photo's detail that a print's subject is drawn on
+    subject_detail: float = (
+        0.5  # the share of the photo's detail that a print's subject is drawn on
+    )
 
 
 LOOK = Look()

@@ -36,7 +36,9 @@ class Source(NamedTuple):
     paintings: Sequence[Patches]  # one for each style of the blends
     brush: Brush
     search: Search
-    depth: float = 1.0  # a blend takes patches by its first band's weights at 0, and its last's at 1
+    depth: float = (
+        1.0  # a blend takes patches by its first band's weights at 0, and its last's at 1
+    )
 
 
 def rebuild(
@@ -107,7 +109,9 @@ def _transform(
     colourings = [brush.colouring(one.components, style) for style, one in enumerate(keys)]
     colouring = torch.stack(colourings).sum(0)
     if search.transform:
-        own = sample(detail, math.prod(detail.shape[2:]), visible) if visible is not None else detail
+        own = (
+            sample(detail, math.prod(detail.shape[2:]), visible) if visible is not None else detail
+        )
         white = _whiten(brush, detail, own.flatten(2), keys)
         detail = detail.lerp((colouring @ white.flatten(2)).view_as(detail), search.transform)
     rows, columns = (
@@ -157,21 +161,41 @@ def _overlap(patches: Tensor, shifts: Tensor, half: Tensor, search: Search) -> T
 
     It takes (B, rows, columns, side, 3 * side) bytes, and a (B, rows, columns, 3) shift for each.
     """
-    batch, rows, columns, step = len(patches), patches.shape[1] - 1, patches.shape[2] - 1, search.patch // 2
+    batch, rows, columns, step = (
+        len(patches),
+        patches.shape[1] - 1,
+        patches.shape[2] - 1,
+        search.patch // 2,
+    )
     quarters = patches.view(batch, rows + 1, columns + 1, 2, step, 2, step, 3)
     window = _window(search, patches.device)
     layers, weights = [], []
     for down, right in product((0, 1), repeat=2):
-        cells = (slice(None), slice(1 - down, rows + 1 - down), slice(1 - right, columns + 1 - right))
+        cells = (
+            slice(None),
+            slice(1 - down, rows + 1 - down),
+            slice(1 - right, columns + 1 - right),
+        )
         part = quarters[cells][:, :, :, down, :, right].permute(0, 5, 1, 3, 2, 4)
         shift = shifts[cells].permute(0, 3, 1, 2).repeat_interleave(step, 3)[:, :, :, None]
         layers.append(torch.add(shift, part.contiguous().flatten(4), alpha=1 / 255).flatten(2, 3))
         weights.append(window[down].repeat(rows).outer(window[right].repeat(columns)))
     if search.seams:
-        half = F.pad(half, (0, -half.shape[3] % (step // 2), 0, -half.shape[2] % (step // 2)), "replicate")
+        half = F.pad(
+            half, (0, -half.shape[3] % (step // 2), 0, -half.shape[2] % (step // 2)), "replicate"
+        )
         errors = torch.cat([(halve(layer) - half).square_().sum(1, True) for layer in layers], 1)
-        agreement = (F.avg_pool2d(errors.contiguous(memory_format=torch.channels_last), 3, 1, 1, count_include_pad=False).contiguous() + 1e-3) ** -search.seams
-        weights = (stretch(agreement, layers[0].shape[2:]) * torch.stack(weights))
+        agreement = (
+            F.avg_pool2d(
+                errors.contiguous(memory_format=torch.channels_last),
+                3,
+                1,
+                1,
+                count_include_pad=False,
+            ).contiguous()
+            + 1e-3
+        ) ** -search.seams
+        weights = stretch(agreement, layers[0].shape[2:]) * torch.stack(weights)
         weights = (weights / weights.sum(1, keepdim=True)).split(1, 1)
     pixels = layers[0] * weights[0]
     for layer, weight in zip(layers[1:], weights[1:], strict=True):

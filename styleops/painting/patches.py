@@ -43,7 +43,9 @@ def basis(search: Search, device: torch.device) -> Tensor:
 def describe(half: Tensor, search: Search) -> Tensor:
     """(B, D, rows, columns), for patches that overlap by half and cover the picture twice over."""
     (height, width), step = half.shape[2:], search.patch // 4
-    padded = F.pad(half - 0.5, (step, step + -width % step, step, step + -height % step), "replicate")
+    padded = F.pad(
+        half - 0.5, (step, step + -width % step, step, step + -height % step), "replicate"
+    )
     return convolve_without_tf32(padded, basis(search, half.device), None, (step, step))
 
 
@@ -102,7 +104,9 @@ class Patches(NamedTuple):
         if len(each) == 1:
             return each[0]
         distinct = {id(one): one.pixels for one in each}
-        places = dict(zip(distinct, accumulate(map(len, distinct.values()), initial=0), strict=False))
+        places = dict(
+            zip(distinct, accumulate(map(len, distinct.values()), initial=0), strict=False)
+        )
         offsets = torch.tensor([[places[id(one)]] for one in each])
         return cls(
             concatenate([one.keys for one in each]),
@@ -115,7 +119,9 @@ class Patches(NamedTuple):
         """(B, N, side, 3 * side) bytes, from (B, N) indices of keys."""
         starts = self.keys.starts.gather(1, found) + self.offsets
         rows = starts[..., None] + (self.strides * torch.arange(side, device=found.device))[:, None]
-        return self.pixels.unfold(0, 3 * side, 1).index_select(0, rows.flatten()).view(*rows.shape, -1)
+        return (
+            self.pixels.unfold(0, 3 * side, 1).index_select(0, rows.flatten()).view(*rows.shape, -1)
+        )
 
 
 def mean_colours(descriptors: Tensor, search: Search) -> Tensor:

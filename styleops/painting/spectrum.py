@@ -5,19 +5,20 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from styleops.painting.look import LOOK
-from styleops.pixels import lightness, spread_places
+from styleops.pixels import level_lightness, lightness, spread_places
 
 
 def power(uint8: Tensor, visible: Tensor | None = None) -> Tensor:
-    """The lightness's mean power spectrum, for a variance of 1. Takes (B, H, W, 3) bytes."""
+    """The mean power spectrum of the lightness, whatever its tones. Takes (B, H, W, 3) bytes."""
     side = LOOK.spectrum.window
     windows = uint8.unfold(1, side, 1).unfold(2, side, 1)
     places = spread_places(windows.shape[1:3], LOOK.spectrum.samples, uint8.device, visible)
     windows = windows[:, places // windows.shape[2], places % windows.shape[2]]
-    windows = lightness(windows.flatten(0, 1) / 255).view(len(uint8), -1, side, side)
+    pixels = windows.transpose(1, 2).flatten(3) / 255
+    windows = level_lightness(pixels)[:, 0].unflatten(2, (side, side))
     taper = torch.hann_window(side + 2, periodic=False, device=uint8.device)[1:-1]
     waves = torch.fft.rfft2((windows - windows.mean((2, 3), keepdim=True)) * taper.outer(taper))
-    return waves.abs().square().mean(1) / (windows.var((1, 2, 3))[:, None, None] + 1e-4) + 1e-5
+    return waves.abs().square().mean(1) + 1e-6
 
 
 def matching_kernel(own: Tensor, wanted: Tensor) -> Tensor:
@@ -34,4 +35,6 @@ def filter_lightness(pixels: Tensor, kernel: Tensor) -> Tensor:
     # Other lengths may have large prime factors.
     size = [n + -n % 32 for n in grey.shape[1:]]
     product = torch.fft.rfft2(grey, size) * torch.fft.rfft2(kernel, size)
-    return torch.fft.irfft2(product, size)[:, None, 2 * reach : grey.shape[1], 2 * reach : grey.shape[2]]
+    return torch.fft.irfft2(product, size)[
+        :, None, 2 * reach : grey.shape[1], 2 * reach : grey.shape[2]
+    ]

@@ -1,7 +1,7 @@
 """Choi's component-wise feature transform (Sensors 2022, equations 6 to 10)."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -66,7 +66,9 @@ def whitening_by_components(mean: Tensor, covariance: Tensor) -> Tensor:
 def whitening_by_products(mean: Tensor, covariance: Tensor) -> Tensor:
     matrix = covariance.double()
     identity = newton_schulz.identity_like(matrix)
-    floor = _floor(newton_schulz.largest_eigenvalue(matrix)[:, 0].abs().sqrt(), mean)[..., None].square()
+    floor = _floor(newton_schulz.largest_eigenvalue(matrix)[:, 0].abs().sqrt(), mean)[
+        ..., None
+    ].square()
     # The floor's least share of the matrix's size, halved because the largest is an estimate.
     least = FLOOR_UNDER_LARGEST**2 / math.sqrt(len(identity)) / 2
     kept = (newton_schulz.sign(matrix - floor * identity, FLOOR_SHARPNESS * least) + identity) / 2
@@ -131,7 +133,7 @@ def differentiable_transform(content: Tensor, style: Tensor, ridge: float) -> Te
     return mix_channels(matrix, content - centre[..., None, None]) + mean[..., None, None]
 
 
-def rescaled(features: Tensor, style: Components, gains: Callable[[Components], Tensor]) -> Tensor:
-    """Features that have the style's statistics, with a beta on each of its components."""
+def rescale(features: Tensor, style: Components, beta: Tensor) -> Tensor:
+    """Features that have the style's statistics, with a (B, C) beta on each of its components."""
     centre = style.mean[..., None, None]
-    return mix_channels(style.matrix(gains(style)), features - centre) + centre
+    return mix_channels(style.matrix(beta), features - centre) + centre

@@ -15,11 +15,10 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-from styleops.transforms import cwft
-from styleops.transforms import projection
+from styleops.linalg import Components, mean_and_covariance
+from styleops.transforms import cwft, projection
 from styleops.transforms.adain import Moments, standardise
 from styleops.transforms.cwft import Band
-from styleops.linalg import Components, mean_and_covariance, mix_channels
 from styleops.transforms.terms import Part
 
 WHOLE = (Band(0, 1),)

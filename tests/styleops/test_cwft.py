@@ -3,13 +3,13 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from styleops.painting.terms import Content, ImageStats, Strengths, Terms, weighted_sum
 
 from styleops import component_transform
+from styleops.linalg import Components
 from styleops.transforms import cwft
 from styleops.transforms.cwft import Band
 from styleops.transforms.methods import METHODS
-from styleops.linalg import Components
-from styleops.painting.terms import Content, ImageStats, Strengths, Terms, weighted_sum
 
 CHANNELS = 6
 seeds, shares = st.integers(0, 2**16), st.floats(0, 1)

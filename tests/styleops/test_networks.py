@@ -6,21 +6,21 @@ import torch
 import torchvision
 from hypothesis import given
 from hypothesis import strategies as st
+from styleops.kernels.strips import StripVgg
 
 from stylegrid.config.train import NETWORKS
 from stylegrid.models import files as models
 from stylegrid.models import networks, vgg
-from styleops.networks import standalone
-from styleops.pixels import normalised
-from styleops.networks.decoder import VggDecoder
-from styleops.networks.guide import Guide
 from styleops.kernels.cuda import pad_channels_last
 from styleops.kernels.optimize import optimize_for_inference
-from styleops.kernels.strips import StripVgg
 from styleops.kernels.winograd import WinogradConv
-from styleops.networks.layers import Conv, UpConv
 from styleops.linalg import mean_and_covariance, mix_channels
+from styleops.networks import standalone
+from styleops.networks.decoder import VggDecoder
+from styleops.networks.guide import Guide
+from styleops.networks.layers import Conv, UpConv
 from styleops.networks.vgg import Vgg
+from styleops.pixels import normalised
 
 CPU = torch.device("cpu")
 sides = st.integers(2, 50)

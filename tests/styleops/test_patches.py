@@ -3,9 +3,9 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from styleops.transforms import cwft
 from styleops.painting import patches
 from styleops.pixels import levelled
+from styleops.transforms import cwft
 
 
 def noise(seed, *shape):

@@ -2,9 +2,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from styleops import adain
+from styleops import adain, style_projection
 from styleops.transforms import projection
-from styleops import style_projection
 
 sides = st.integers(1, 9)
 

@@ -5,9 +5,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from styleops.transforms import cwft
 from styleops import losses
 from styleops.linalg import mean_and_covariance
+from styleops.transforms import cwft
 
 seeds, positions = st.integers(0, 1000), st.sampled_from([1, 5, 40, 400])
 

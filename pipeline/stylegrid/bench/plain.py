@@ -9,18 +9,16 @@ from torch import Tensor
 
 from stylegrid.models import networks
 from stylegrid.models.files import Model
-from styleops import adain
-from styleops.transforms import cwft
-from styleops import style_projection
-from styleops.pixels import shares_within, whiten
+from styleops import adain, component_transform, style_projection
 from styleops.networks.guide import Guide
 from styleops.linalg import Components
+from styleops.pixels import whiten
 
 
 class Plain:
     def __init__(self, model: Model, method: str, device: torch.device) -> None:
         self.method, self.device = method, device
-        self.vgg = networks.vgg_of(model.vgg).to(device)
+        self.vgg = networks.vgg_of(model.vgg, model.file.card.skip_layers).to(device)
         self.decoder = networks.StyleModel.of(model.file).decoder.to(device)
 
     @torch.no_grad()
@@ -35,26 +33,19 @@ class Plain:
         photo, painting = (
             networks.to_pixels(networks.uint8_of([x]).to(self.device)) for x in (content, style)
         )
-        ours, theirs = self.vgg(photo), self.vgg(painting).relu()
-        stride = photo.shape[2] // ours.shape[2]
-        own, palette = (
-            Components.of(x[..., ::stride, ::stride].flatten(2)) for x in (photo, painting)
-        )
-        colour_beta = torch.ones_like(palette.scales)
+        levels = [
+            ours.relu().lerp(self._transform(ours, theirs.relu(), beta), alpha)
+            for ours, theirs in zip(self.vgg(photo), self.vgg(painting), strict=True)
+        ]
+        entered = [self.decoder.enter(maps, level) for level, maps in enumerate(levels)]
+        own, colours = (Components.of(x[..., ::4, ::4].flatten(2)) for x in (photo, painting))
+        means = (colours.mean, levels[0].mean((2, 3)))
+        guide = Guide(photo, whiten(photo, own), colours.matrix(colours.scales), *means, None)
+        return networks.images_of(self.decoder.finish(entered, guide))[0]
+
+    def _transform(self, content: Tensor, style: Tensor, beta: float | Tensor) -> Tensor:
         if self.method == "cwft":
-            target = Components.of(theirs.flatten(2))
-            moved = cwft.transform_to(ours.relu(), target, beta)
-            widths = target.variance_shares.T
-            by_component = shares_within(palette, widths.cumsum(0) - widths, widths.cumsum(0))
-            colour_beta = (torch.as_tensor(beta, device=self.device) * by_component.T).sum(1)[None]
-        elif self.method == "adain":
-            moved = adain(ours.relu(), theirs)
-        else:
-            moved = style_projection(ours, theirs)
-        ones = photo.new_ones(1, 1)
-        colours = (cwft.colouring(palette, colour_beta), palette.mean)
-        guide = Guide(
-            photo, whiten(photo, own), *colours, ones, alpha * ones[None, None], 0 * ones
-        )
-        pixels = self.decoder.finish(self.decoder.enter(ours.relu().lerp(moved, alpha)), guide)
-        return networks.images_of(pixels)[0]
+            return component_transform(content.relu(), style, beta)
+        if self.method == "adain":
+            return adain(content.relu(), style)
+        return style_projection(content, style)

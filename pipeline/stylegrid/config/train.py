@@ -23,8 +23,7 @@ NETWORKS: dict[str, dict[int, Stages]] = {
         8: ((256,), (256, 256, 256, 128), (128, 64), (64,)),
     },
 }
-# A distilled encoder's widths, by block. Its last layer keeps the VGG's.
-STUDENT_WIDTHS = {"relu1": 24, "relu2": 48, "relu3": 96}
+NARROW_LAYER = "relu4_2"  # the narrow VGG's last
 
 # What `network: standalone` takes for the keys that a spec leaves out.
 STANDALONE_DEFAULTS = {"bold_styles": True}
@@ -54,6 +53,8 @@ class Loss(Section):
         "pixels": 0.5, "relu1_2": 1, "relu2_2": 1, "relu3_3": 1, "relu4_3": 1,
     }  # fmt: skip
     """Layers and their relative weights."""
+    normalised: bool = False
+    """Scale each of the VGG's channels to a mean of 1, as in the papers' VGG."""
     brush_weight: Weight = 0
     """The style term again, on lightness alone and at half the size."""
     content: Literal["correlation", "distance"] = "correlation"
@@ -76,14 +77,13 @@ class Loss(Section):
     paint_weight: Weight = 4
     """Over a collage, against fine marks that are not the collage's."""
     teacher_weight: Weight = 40
-    """The pixel distance from the teacher's picture, when distilling."""
-    feature_weight: Weight = 8
-    """How far the small encoder's features are from the VGG's, when distilling."""
+    """The pixel distance from the teacher's single pass."""
 
     @property
     def is_perceptual(self) -> bool:
         """Without these terms no picture goes through the VGG, and a step is far cheaper."""
-        weights = (self.style_weight, self.brush_weight, self.content_weight)
+        style_weight = self.style_weight * (self.style != "reconstruction")
+        weights = (style_weight, self.brush_weight, self.content_weight)
         return any((*weights, self.transform_weight, self.kl_weight))
 
 
@@ -110,20 +110,20 @@ class Recipe(Section):
     """A safetensors file of the VGG's weights. Omitted: from Hugging Face."""
     layer: Literal["relu3_3", "relu4_1"] | None = None
     """Where the transform acts. Omitted: relu3_3 for cwft, relu4_1 for the others."""
-    network: Literal["standalone", "compact", "mirror", "draft"] = "compact"
-    """`standalone` has its own encoder; the others decode a VGG. Omitted: that of `start_from`."""
+    network: Literal["standalone", "mirror", "compact", "draft"] | None = None
+    """Omitted: that of `start_from`; or `standalone`, unless a key is only for a VGG's decoder."""
     width: Annotated[int, Field(ge=6, le=384, multiple_of=6)] = 48
     """The channels of a standalone network's main layers."""
     collage: bool = True
     """Whether a standalone network mixes in the style's patches. Omitted: as `start_from` does."""
-    levels: Annotated[int, Field(ge=1, le=3)] = 2
-    """Without `collage`, the levels of the cascade that the network trains in."""
-    skips: bool = True
-    """Whether the decoder also sees the content's pixels."""
-    start_from: Literal["shipped"] | Location | None = None
-    """A decoder to fine-tune."""
+    collage_share: Annotated[float, Field(ge=0, le=1)] = 0.3
+    """The share of its steps that paint over a collage. The others are single passes."""
+    skips: bool | Literal["features"] = True
+    """Whether a VGG's decoder also sees the recoloured photo, or the encoder's earlier features."""
+    start_from: Literal["shipped", "paper"] | Location | None = None
+    """A model or a checkpoint to go on from."""
     teacher: Literal["shipped"] | Location | None = None
-    """A model to imitate. On a VGG, a small encoder is distilled with it."""
+    """A standalone model whose single passes are imitated."""
     loss: Loss = Loss()
     batch: Annotated[int, Field(ge=1, le=1024)] = 4
     """Pairs per step, over all workers together."""
@@ -161,24 +161,31 @@ class Recipe(Section):
 
     @property
     def transform_layer(self) -> str:
-        """In a standalone network, the VGG layer that finds the subject."""
-        first_is_cwft = self.standalone or self.method[0] == "cwft"
-        return self.layer or ("relu3_3" if first_is_cwft else "relu4_1")
+        """For a standalone network, where the loss applies the papers' transform."""
+        return self.layer or vgg_layers.layer_for("cwft" if self.standalone else self.method[0])
 
     @property
     def vgg_taps(self) -> set[str]:
         judged = {*self.loss.style_layers, *self.loss.content_layers} - {"pixels"}
-        return {self.transform_layer, *(judged if self.loss.is_perceptual else ())}
+        return {
+            self.transform_layer,
+            *self.skip_layers,
+            *(judged if self.loss.is_perceptual else ()),
+        }
 
     @property
-    def stages(self) -> Stages:
-        return NETWORKS[self.network][vgg_layers.geometry(self.transform_layer)["stride"]]
+    def skip_layers(self) -> tuple[str, ...]:
+        return vgg_layers.skip_layers(self.transform_layer) if self.skips == "features" else ()
 
     @property
-    def student(self) -> tuple[int, ...] | None:
-        inner = [name for name in vgg_layers.layers(self.vgg) if name < self.transform_layer]
-        channels = vgg_layers.geometry(self.transform_layer)["channels"]
-        return (*(STUDENT_WIDTHS[name[:5]] for name in inner), channels) if self.teacher else None
+    def needs_a_vgg(self) -> bool:
+        """Whether the spec sets anything that is only for the decoder of a VGG."""
+        given, layers = self.loss.model_fields_set, set[str]()
+        for key in given & {"style_layers", "content_layers"}:
+            layers |= set(getattr(self.loss, key))
+        too_deep = max(layers, default="") > NARROW_LAYER and "network" not in given
+        keys = {"layer", "skips", "vgg", "encoder"} & self.model_fields_set
+        return bool(keys or too_deep or self.loss.style == "reconstruction")
 
     def essentials(self) -> dict[str, Any]:
         """The settings that decide the weights, without any path."""
@@ -191,8 +198,10 @@ class Recipe(Section):
             raise ValueError(f"crop {self.crop} is larger than size {self.size}; lower it")
         if self.standalone:
             self._fits_a_standalone_network()
-        elif self.loss.network == "narrow":
+        elif self.network and self.loss.network == "narrow":
             raise ValueError("loss.network: narrow needs network: standalone")
+        elif self.network and self.teacher:
+            raise ValueError("teacher: needs network: standalone, which draws its own drafts")
         if unknown := self.vgg_taps - set(vgg_layers.layers(self.vgg)):
             raise ValueError(f"{self.vgg} has no layer {min(unknown)}; write one like relu2_2")
         if not (sum(self.loss.style_layers.values()) and sum(self.loss.content_layers.values())):
@@ -200,16 +209,12 @@ class Recipe(Section):
         return self
 
     def _fits_a_standalone_network(self) -> None:
-        if self.layer or not self.skips:
+        if self.layer or self.skips is not True:
             raise ValueError(
                 "layer and skips are for the decoders of a VGG; "
                 "remove them, or set network: compact"
             )
-        if self.teacher and not self.collage:
-            raise ValueError("a standalone network needs collage: true to have a teacher")
         if self.loss.style == "reconstruction":
             raise ValueError("loss.style: reconstruction is for the decoders of a VGG")
-        if self.loss.network == "narrow" and max(self.vgg_taps) > "relu4_2":
+        if self.loss.network == "narrow" and max(self.vgg_taps) > NARROW_LAYER:
             raise ValueError("the narrow VGG ends at relu4_2; set loss.network: vgg to go deeper")
-        if self.crop % (8 << (self.levels - 1)):
-            raise ValueError(f"crop: {self.levels} levels need a multiple of {4 << self.levels}")

@@ -5,14 +5,14 @@ import json
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import numpy as np
 import safetensors
 import safetensors.numpy
 from pydantic import BaseModel, ValidationError, model_validator
 
-from stylegrid.choices import MethodName, Quality
+from stylegrid.choices import MethodName
 from stylegrid.errors import Refused
 from stylegrid.models import vgg
 from stylegrid_manifests import storage

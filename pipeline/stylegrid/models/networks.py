@@ -85,7 +85,11 @@ def to_pixels(uint8: Tensor, interleaved: bool = False) -> Tensor:
 def to_uint8(pixels: Tensor) -> Tensor:
     uint8 = (pixels * 255).clamp_(0, 255).round_().to(torch.uint8)
     # A CPU interleaves planes several times faster by stacking than by copying.
-    return torch.stack(uint8.unbind(1), 3) if uint8.is_contiguous() else uint8.permute(0, 2, 3, 1).contiguous()
+    return (
+        torch.stack(uint8.unbind(1), 3)
+        if uint8.is_contiguous()
+        else uint8.permute(0, 2, 3, 1).contiguous()
+    )
 
 
 def uint8_of(images: list[Image.Image]) -> Tensor:

@@ -26,3 +26,8 @@ def geometry(layer: str) -> dict[str, int]:
 def skip_layers(layer: str) -> tuple[str, ...]:
     """What skip connections carry to a decoder of this layer, the deepest first."""
     return tuple(name for name in ("relu3_1", "relu2_1") if name[:5] < layer[:5])
+
+
+def layer_for(method: str) -> str:
+    """Where the method's paper applies its transform."""
+    return "relu3_3" if method == "cwft" else "relu4_1"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -15,7 +15,6 @@ from stylegrid.render.renderer import Renderer
 from stylegrid.render.styles import Style, for_each_style
 from styleops.kernels.optimize import optimize_for_inference
 from styleops.linalg import upload
-from styleops.networks.guide import Guide
 from styleops.painting.brush import COMPONENTS, Brush, tilt
 from styleops.painting.collage import LEVELS, working_size
 from styleops.painting.guidance import Content, ImageStats
@@ -50,7 +49,9 @@ class Photos(NamedTuple):
         content = renderer.encode(scaling.resize(uint8, size), visible, whole=True).content
         assert content
         subject = Subject.find(subject_finder(renderer.device), content.photo)
-        return cls(uint8, None if visible is None else upload(visible, uint8.device), content, subject)
+        return cls(
+            uint8, None if visible is None else upload(visible, uint8.device), content, subject
+        )
 
     @property
     def size(self) -> tuple[int, int]:
@@ -85,7 +86,9 @@ class Batch:
         tilts = [tilt(renderer.bands, *both) for both in zip(betas, variants, strict=True)]
         abstractions, strokes = [], []
         for point, own in zip(points, tilts, strict=True):
-            abstractions.append(min(1, point.abstraction * (1 + LOOK.bands.abstraction * max(0, own))))
+            abstractions.append(
+                min(1, point.abstraction * (1 + LOOK.bands.abstraction * max(0, own)))
+            )
             strokes.append(min(MAX_STROKE, point.stroke * 2 ** (LOOK.bands.octaves * own)))
         brush = Brush(
             renderer.config.method,
@@ -121,7 +124,9 @@ class Batch:
 
     def palette(self) -> Tensor:
         """(P, 3, M) colours, in which each style of a blend has its share."""
-        colours, *others = for_each_style(self.blends, self.strokes, lambda style, _: style.palette())
+        colours, *others = for_each_style(
+            self.blends, self.strokes, lambda style, _: style.palette()
+        )
         _, beta, mix = self.brush.strengths
         places = torch.arange(colours.shape[2], device=colours.device) / colours.shape[2]
         for index, other in enumerate(others, 1):

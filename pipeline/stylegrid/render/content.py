@@ -98,9 +98,14 @@ class ContentRenderer:
         small = ContentRenderer(self.renderer, scaling.resize(self.uint8, size), visible)
         return next(small.render(styles, [point]))
 
-    def _like_preview(self, styles: Sequence[Style], point: Point, start: Tensor | None) -> Rendered:
+    def _like_preview(
+        self, styles: Sequence[Style], point: Point, start: Tensor | None
+    ) -> Rendered:
         """A single pass that only adds detail to a smaller one."""
-        (uint8, finite), (height, width) = next(self._single_passes(styles, [point])), self.uint8.shape[1:3]
+        (uint8, finite), (height, width) = (
+            next(self._single_passes(styles, [point])),
+            self.uint8.shape[1:3],
+        )
         if start is None:
             largest = int(min(height, width) * (MAX_PREVIEW_PIXELS / (height * width)) ** 0.5)
             side = min(self.preview_size or 1, MAX_PREVIEW_SIDE, largest) or 1

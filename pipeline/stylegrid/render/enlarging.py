@@ -23,7 +23,11 @@ HALO = 2 * LOOK.marks.patch
 def enlarge(picture: Tensor, batch: Batch) -> Rendered:
     """Bytes at the photos' size, or at the picture's if that is larger."""
     uint8 = networks.to_uint8(picture)
-    sizes = [batch.photos.size if min(batch.photos.size) >= min(picture.shape[2:]) else (picture.shape[2], picture.shape[3])]
+    sizes = [
+        batch.photos.size
+        if min(batch.photos.size) >= min(picture.shape[2:])
+        else (picture.shape[2], picture.shape[3])
+    ]
     while min(sizes[0]) > LOOK.max_enlargement * min(picture.shape[2:]):
         sizes.insert(0, (math.ceil(sizes[0][0] / 2), math.ceil(sizes[0][1] / 2)))
     for size in sizes:
@@ -39,14 +43,20 @@ def _add_level(uint8: Tensor, batch: Batch, size: tuple[int, int], is_last: bool
     if size != uint8.shape[1:3]:
         uint8 = scaling.enlarge_with_detail(uint8, batch.photos.uint8, size, detail)
     uint8, source = pad(uint8), batch.source(side, LOOK.marks)
-    redrawn = stretch(marks if is_last else marks * (1 - detail * (1 - subject.face)), _cells(uint8))
+    redrawn = stretch(
+        marks if is_last else marks * (1 - detail * (1 - subject.face)), _cells(uint8)
+    )
     uint8 = _by_tile(
         uint8,
         batch,
         redrawn,
-        lambda pixels, share, tile: redraw(pixels, source, share, (tile.rows.low, tile.columns.low)),
+        lambda pixels, share, tile: redraw(
+            pixels, source, share, (tile.rows.low, tile.columns.low)
+        ),
     )
-    kernel = spectrum.matching_kernel(spectrum.power(uint8, batch.photos.visible), batch.power(side))
+    kernel = spectrum.matching_kernel(
+        spectrum.power(uint8, batch.photos.visible), batch.power(side)
+    )
     uint8 = _by_tile(
         uint8,
         batch,

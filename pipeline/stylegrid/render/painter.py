@@ -54,7 +54,9 @@ def fade(photos: Tensor, paintings: Tensor, points: Sequence[Point], renderer: R
     """The paintings laid over the photos by alpha, with the photos' colours by keep_colour."""
     if all(point == point.painting for point in points):
         return paintings
-    alpha, amount = (renderer.column(x) for x in zip(*((p.alpha, p.keep_colour) for p in points), strict=True))
+    alpha, amount = (
+        renderer.column(x) for x in zip(*((p.alpha, p.keep_colour) for p in points), strict=True)
+    )
     rows, strips = max(1, PIXELS_AT_ONCE // paintings.shape[2]), []
     for photo, painting in zip(photos.split(rows, 1), paintings.split(rows, 1), strict=True):
         mixed = (painting * alpha).addcmul_(photo.float(), 1 - alpha)

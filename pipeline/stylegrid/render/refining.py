@@ -12,7 +12,14 @@ from stylegrid.models import networks
 from stylegrid.render import scaling
 from stylegrid.render.batch import Batch
 from stylegrid.render.devices import Rendered
-from stylegrid.render.style_loss import Observer, Samples, Targets, pieces_of, style_distance, transport
+from stylegrid.render.style_loss import (
+    Observer,
+    Samples,
+    Targets,
+    pieces_of,
+    style_distance,
+    transport,
+)
 from stylegrid.render.tiles import pad, tiles
 from styleops import losses
 from styleops.linalg import Components
@@ -142,7 +149,9 @@ def _tile_loss(
             mean = wanted[name].mean + (matrix @ (own.mean - whole[name].mean)[..., None])[..., 0]
             own = Gaussian.of_moments(mean, matrix @ own.covariance @ matrix.mT)
         targets[name] = own
-    return lambda picture, step: style_distance(observer.see(picture, shift=7 * step), targets, scales)
+    return lambda picture, step: style_distance(
+        observer.see(picture, shift=7 * step), targets, scales
+    )
 
 
 def _optimise(

@@ -27,7 +27,9 @@ def resize(uint8: Tensor, size: Size) -> Tensor:
         return uint8
     if uint8.is_cpu:  # which alone has a kernel for bytes
         images = uint8.contiguous().permute(0, 3, 1, 2)
-        return F.interpolate(images, tuple(size), mode="bicubic", antialias=True).permute(0, 2, 3, 1)
+        return F.interpolate(images, tuple(size), mode="bicubic", antialias=True).permute(
+            0, 2, 3, 1
+        )
     return torch.stack([_bytes(_plane(channel, size)) for channel in uint8.unbind(3)], 3)
 
 
@@ -39,10 +41,16 @@ def enlarge_with_detail(uint8: Tensor, photo: Tensor, size: Size, share: Tensor)
     """With a (B, 1, h, w) share of the lightness that the photo gains between the two sizes."""
     photo = resize(photo, size)
     small = resize(photo, uint8.shape[1:3])
-    contrast, own = (x[:, ::4, ::4, 1].float().std((1, 2), keepdim=True, correction=0) for x in (uint8, small))
+    contrast, own = (
+        x[:, ::4, ::4, 1].float().std((1, 2), keepdim=True, correction=0) for x in (uint8, small)
+    )
     added = photo[..., 1].float().sub_(resize(small, size)[..., 1])
-    added = pixels.stretch(share * (contrast / (own + LEAST_CONTRAST))[:, None], size).mul_(added[:, None])
-    return torch.stack([_bytes(added + channel[:, None]) for channel in resize(uint8, size).unbind(3)], 3)
+    added = pixels.stretch(share * (contrast / (own + LEAST_CONTRAST))[:, None], size).mul_(
+        added[:, None]
+    )
+    return torch.stack(
+        [_bytes(added + channel[:, None]) for channel in resize(uint8, size).unbind(3)], 3
+    )
 
 
 def with_low_frequencies_of(small: Tensor, large: Tensor) -> Tensor:

@@ -39,7 +39,10 @@ def pieces_of(uint8: Tensor) -> Tensor:
     windows = uint8[0].unfold(0, PIECE, 1).unfold(1, PIECE, 1)
     places = spread_places(windows.shape[:2], PIECES**2, uint8.device)
     pieces = windows[places // windows.shape[1], places % windows.shape[1]]
-    return pieces.unflatten(0, (PIECES, PIECES)).permute(2, 0, 3, 1, 4).flatten(3).flatten(1, 2)[None] / 255
+    return (
+        pieces.unflatten(0, (PIECES, PIECES)).permute(2, 0, 3, 1, 4).flatten(3).flatten(1, 2)[None]
+        / 255
+    )
 
 
 class Observer(NamedTuple):
@@ -62,7 +65,9 @@ class Observer(NamedTuple):
         maps = {"pixels": pixels}
         for prefix, view in views.items():
             if names := [name for name in vgg.layers if prefix + name in self.layers]:
-                maps |= {prefix + name: x.relu().float() for name, x in vgg.taps(view, names).items()}
+                maps |= {
+                    prefix + name: x.relu().float() for name, x in vgg.taps(view, names).items()
+                }
         if visible is None:
             return {name: x.flatten(2) for name, x in maps.items()}
         return {name: sample(x, x[0, 0].numel(), visible) for name, x in maps.items()}
@@ -89,7 +94,9 @@ class Observer(NamedTuple):
 
 
 def style_distance(seen: Samples, targets: Targets, scales: Mapping[str, Tensor]) -> Tensor:
-    each = (x * losses.wasserstein(Gaussian(seen[name]), targets[name]) for name, x in scales.items())
+    each = (
+        x * losses.wasserstein(Gaussian(seen[name]), targets[name]) for name, x in scales.items()
+    )
     return torch.stack(list(each)).sum()
 
 

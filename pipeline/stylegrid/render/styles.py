@@ -109,7 +109,9 @@ class Style:
         def describe() -> Patches:
             uint8, visible = self.tensors(stroke, side)
             shrink = max(1, min(2**halvings, min(uint8.shape[1:3]) / LOOK.least_painting))
-            pixels = resize(networks.to_pixels(uint8), [round(n / shrink) for n in uint8.shape[1:3]])
+            pixels = resize(
+                networks.to_pixels(uint8), [round(n / shrink) for n in uint8.shape[1:3]]
+            )
             return Patches.of(pixels.clamp(0, 1), search, visible)
 
         return self._cached((search, halvings, self._resize(stroke, side)), describe)

@@ -15,7 +15,6 @@ from stylegrid.io.images import Resize
 from stylegrid.io.locations import located, refusing
 from stylegrid.stylizer import Stylizer, load_image
 from stylegrid_manifests import storage
-from styleops.transforms import cwft
 
 SIZE = 384
 # The first components hold far more variance each, so the bands widen.
@@ -49,7 +48,7 @@ def components_sheet(
     bands = {f"{start}-{stop}": (start, stop) for start, stop in pairwise(edges)}
     stylizer = Stylizer(bands=bands, model=model)
     photo, painting = load_image(content, Resize(SIZE)), stylizer.style(style)
-    shares = painting.stats().features.variance_shares[0]
+    shares = painting.stats().levels[0].variance_shares[0]
     rows = {
         "up to it": lambda band, other: other <= band,
         "without it": lambda band, other: other != band,

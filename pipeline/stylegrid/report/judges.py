@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from stylegrid.models import files, networks
 from stylegrid.render import devices
-from styleops.pixels import normalised
 from styleops.networks.layers import Conv
+from styleops.pixels import normalised
 
 VGG_LAYERS = ("relu1_2", "relu2_2", "relu3_3", "relu4_3")
 RESNET, DINO = "timm/resnet18.a1_in1k", "facebook/dinov2-small"

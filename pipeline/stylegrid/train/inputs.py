@@ -7,17 +7,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from stylegrid.config import load as specs
-from stylegrid.config.train import Recipe
+from stylegrid.config.train import NETWORKS, Recipe
 from stylegrid.errors import Refused
 from stylegrid.io import readers, sources
 from stylegrid.io.locations import refusing
 from stylegrid.models import editions
 from stylegrid.models import files as models
-from stylegrid.models.vgg import geometry
+from stylegrid.models import vgg as vgg_layers
 from stylegrid.train import checkpoints
 from styleops.networks import standalone
 
 MODEL_KEYS = ("start_from", "teacher")
+SHIPPED = ("shipped", editions.PAPER)
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ def gather(recipe: Recipe) -> TrainInputs:
     with refusing("output", recipe.output):
         checkpoint = checkpoints.latest(recipe.output)
     stored = checkpoint.recipe if checkpoint else {}
+    if stored.get("teacher") and stored["network"] != "standalone":
+        raise Refused(
+            f"output: {recipe.output} holds a distilling run on a VGG, which stylegrid 0.5.0 can "
+            "finish. Or name its checkpoint under start_from, with a new output and no teacher."
+        )
     start, teacher = (_model(key, recipe, stored) for key in MODEL_KEYS)
     recipe = _following(recipe, start, stored)
     contents, held_contents, content_digest = _split("content", recipe.content, recipe)
@@ -52,11 +58,8 @@ def gather(recipe: Recipe) -> TrainInputs:
         "start_from": start and start.digest,
         "teacher": teacher and teacher.digest,
     }
-    card = models.Card(
-        methods=tuple(dict.fromkeys(recipe.method)),
-        recipe=recipe.essentials() | lineage,
-        **_architecture(recipe, vgg),
-    )
+    encoder = models.up_to(vgg, recipe.transform_layer)
+    card = _card(recipe.essentials() | lineage, models.digest(encoder))
     _require_agreement(card, vgg, start, teacher)
     if checkpoint and (changed := _differences(recipe, card.recipe, stored)):
         raise Refused(
@@ -70,68 +73,80 @@ def gather(recipe: Recipe) -> TrainInputs:
 
 
 def _differences(recipe: Recipe, own: dict[str, Any], stored: dict[str, Any]) -> list[str]:
-    """Keys that a later release has added do not count, and nor do other shipped weights."""
-    shipped = {
-        key: own[key] for key in MODEL_KEYS if stored[key] and getattr(recipe, key) == "shipped"
-    }
-    if recipe.standalone:
-        stored = {"collage": False} | stored
-    stored = stored | shipped | {"loss": own["loss"] | stored["loss"]}
-    return [key for key, value in stored.items() if own.get(key) != value]
+    """Keys that only one release has do not count, and nor do other shipped weights."""
+    ours, theirs = (
+        {**keys, **{f"loss.{k}": x for k, x in keys["loss"].items()}} for keys in (own, stored)
+    )
+    shipped = {key for key in MODEL_KEYS if stored[key] and getattr(recipe, key) in SHIPPED}
+    return sorted(
+        k for k in (ours.keys() & theirs.keys()) - {"loss", *shipped} if ours[k] != theirs[k]
+    )
 
 
 def _model(key: str, recipe: Recipe, stored: dict[str, Any]) -> models.ModelFile | None:
     uri = getattr(recipe, key)
-    if uri == "shipped":
+    if uri in SHIPPED:
         # A run goes on from the shipped weights that it began with, whatever ships now.
-        uri = (stored.get(key) and editions.with_digest(stored[key])) or _shipped(key, recipe)
-    with refusing(key, uri or ""):
-        return models.read_model(uri) if uri else None
+        uri = (stored.get(key) and editions.with_digest(stored[key])) or _shipped(uri, recipe)
+    if not uri:
+        return None
+    with refusing(key, uri):
+        state, notes = models.unpack(uri)
+        if "step" not in notes:
+            return models.read_model(uri)
+    prefix, keys = "weights.", notes["recipe"]
+    weights = {name.removeprefix(prefix): x for name, x in state.items() if name.startswith(prefix)}
+    return models.ModelFile(_card(keys, ""), weights, models.digest(weights))
 
 
-def _shipped(key: str, recipe: Recipe) -> str:
-    given = recipe.model_fields_set
-    needs_vgg = {"network", "teacher", "layer", "skips", "vgg", "encoder"} & given
-    if recipe.standalone or not needs_vgg:
-        return editions.shipped(recipe.method[0])
-    draft = key == "start_from" and recipe.network == "draft"
-    return editions.shipped(recipe.method[0], draft, editions.ON_VGG)
+def _shipped(name: str, recipe: Recipe) -> str:
+    method = recipe.method[0]
+    if name == editions.PAPER:
+        return editions.paper(method)
+    if recipe.standalone or not (recipe.network or recipe.needs_a_vgg):
+        return editions.shipped(method)
+    return editions.shipped(method, recipe.network == "draft", editions.ON_VGG)
 
 
 def _following(recipe: Recipe, start: models.ModelFile | None, stored: dict[str, Any]) -> Recipe:
     """Where a spec does not name its network, it follows its checkpoint or its `start_from`."""
-    keys: dict[str, Any] = {}
-    if start and start.card.standalone:
-        keys["collage"] = start.card.collage
-        if "network" not in recipe.model_fields_set:
-            keys |= {"network": "standalone", "width": start.card.width}
-    if stored.get("network") == "standalone":
-        keys["collage"] = stored.get("collage", False)
-    if not keys:
-        return recipe
-    return specs.validated(Recipe, keys | recipe.model_dump(exclude_unset=True), "", "start_from")
+    keys: dict[str, Any] = {"network": "compact" if recipe.needs_a_vgg else "standalone"}
+    if card := _card(stored, "") if stored else start and start.card:
+        if card.standalone:
+            keys = {"network": "standalone", "width": card.width, "collage": card.collage}
+        elif not recipe.standalone:
+            name = next(name for name, sizes in NETWORKS.items() if card.stages in sizes.values())
+            keys = {"network": name, "skips": card.skips}
+    return specs.validated(Recipe, keys | recipe.model_dump(exclude_unset=True), "", "spec")
 
 
-def _architecture(recipe: Recipe, vgg: models.Arrays) -> dict[str, Any]:
-    if recipe.standalone:
-        return {
-            "encoder": "own",
-            "width": recipe.width,
-            "collage": recipe.collage,
-            "channels": recipe.width * 4 // 3,
-            "stride": standalone.STRIDE,
-            "reach": standalone.REACH,
-            "ridge": standalone.RIDGE,
+def _card(keys: dict[str, Any], encoder_digest: str) -> models.Card:
+    """Of the model that a recipe of any release trains, from the keys that a checkpoint keeps."""
+    common = {"methods": tuple(dict.fromkeys(keys["method"])), "recipe": keys}
+    if keys["network"] == "standalone":
+        return models.Card(
+            encoder="own",
+            width=keys["width"],
+            collage=keys.get("collage", False),
+            channels=keys["width"] * 4 // 3,
+            stride=standalone.STRIDE,
+            reach=standalone.REACH,
+            ridge=standalone.RIDGE,
+            **common,
+        )
+    layer = keys["layer"] or vgg_layers.layer_for(keys["method"][0])
+    shape = vgg_layers.geometry(layer)
+    return models.Card.model_validate(
+        {
+            "encoder": keys["vgg"],
+            "encoder_digest": encoder_digest,
+            "layer": layer,
+            "stages": NETWORKS[keys["network"]][shape["stride"]],
+            "skips": keys["skips"],
+            **shape,
+            **common,
         }
-    return {
-        "encoder": recipe.vgg,
-        "encoder_digest": models.digest(models.up_to(vgg, recipe.transform_layer)),
-        "layer": recipe.transform_layer,
-        "stages": recipe.stages,
-        "skips": recipe.skips,
-        "student": recipe.student,
-        **geometry(recipe.transform_layer),
-    }
+    )
 
 
 def _require_agreement(
@@ -141,19 +156,16 @@ def _require_agreement(
     teacher: models.ModelFile | None,
 ) -> None:
     def shape(one: models.Card) -> tuple[object, ...]:
-        return one.width, one.stages[-2:], one.skips
+        return one.width, one.stages[-2:], one.skips is True
 
     if start and shape(start.card) != shape(card):
         raise Refused(
             "start_from: has another network or other skips than this recipe. Make them agree."
         )
-    if teacher and (
-        teacher.card.layer != card.layer or set(card.methods) - set(teacher.card.methods)
-    ):
-        raise Refused("teacher: was trained for another method or layer. Make them agree.")
-    for other in filter(None, (start, teacher)):
-        if not other.card.standalone and other.card.layer <= card.layer:
-            models.require_encoder(other.card, vgg)
+    if teacher and (not teacher.card.standalone or set(card.methods) - set(teacher.card.methods)):
+        raise Refused("teacher: must be a standalone model that was trained for these methods.")
+    if start and start.card.encoder_digest and start.card.layer <= card.layer:
+        models.require_encoder(start.card, vgg)
 
 
 def _split(

@@ -7,6 +7,13 @@ from torch import Tensor, nn
 
 from stylegrid.models.networks import StyleModel
 from stylegrid.train.perceptual import Encoded, PerceptualLoss
+from styleops.transforms.terms import Strengths
+
+
+def full_strength(pixels: Tensor) -> Strengths:
+    """For each image: one style, with alpha and beta at 1."""
+    ones = pixels.new_ones(len(pixels), 1, 2)
+    return Strengths(ones[:, 0, 0], ones[:, 0], ones)
 
 
 class Objective(nn.Module, ABC):

@@ -6,6 +6,7 @@ and every layer on one scale, on which 1 means that nothing has moved.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -13,14 +14,15 @@ from torch import Tensor
 
 from stylegrid.config.train import Recipe
 from styleops import losses
-from styleops.pixels import lightness
 from styleops.linalg import widened
-from styleops.painting.terms import ImageStats
 from styleops.networks.vgg import Vgg
+from styleops.pixels import lightness
 
 Samples = dict[str, Tensor]
 
 BRUSH_LAYERS = ("relu1_2", "relu2_2", "relu3_3")
+# A channel that hardly ever fires is not amplified more than this many times a usual one.
+MAX_CHANNEL_GAIN = 20
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,10 @@ class Encoded:
     """Crops with all that can be known of them before they meet a partner."""
 
     pixels: Tensor
-    features: Tensor  # at the transform's layer, before the ReLU
+    levels: list[Tensor]  # at the transform's layer and the skip layers, before the ReLU
     samples: Samples  # at the content layers
     gaussians: dict[str, losses.Gaussian]  # at the style and brush layers
-    statistics: dict[str, ImageStats] = field(default_factory=dict)  # by method, once needed
+    by_method: dict[str, Any] = field(default_factory=dict)  # each one's statistics, once needed
 
 
 class PerceptualLoss:
@@ -39,13 +41,25 @@ class PerceptualLoss:
         self.recipe, self.loss, self.layer = recipe, recipe.loss, recipe.transform_layer
         self.vgg, self.mixed = vgg, mixed
         self._brush_layers = {f"brush {name}": 1.0 for name in BRUSH_LAYERS}
+        self._gains: dict[str, Tensor] = {}
 
     def autocast(self, device: torch.device) -> torch.autocast:
-        # Gradients need bfloat16's range, and whitening needs float16's digits.
-        dtype = torch.bfloat16 if torch.is_grad_enabled() or device.type == "cpu" else torch.float16
-        return torch.autocast(device.type, dtype, enabled=self.mixed)
+        # Gradients need bfloat16's range. Whitening a VGG's features needs more digits than it has.
+        if torch.is_grad_enabled() or (device.type == "cpu" and self.recipe.standalone):
+            return torch.autocast(device.type, torch.bfloat16, enabled=self.mixed)
+        return torch.autocast(device.type, torch.float16, self.mixed and device.type == "cuda")
 
-    def _see(self, pixels: Tensor) -> tuple[Tensor, Samples]:
+    @torch.no_grad()
+    def normalise(self, pixels: Tensor) -> None:
+        """From now on, each channel counts as if its mean over these crops were 1."""
+        means = {name: x.mean((0, 2))[:, None] for name, x in self._see(pixels)[1].items()}
+        self._gains = {
+            name: 1 / mean.clamp_min(mean.mean() / MAX_CHANNEL_GAIN)
+            for name, mean in means.items()
+            if name != "pixels"
+        }
+
+    def _see(self, pixels: Tensor) -> tuple[list[Tensor], Samples]:
         with self.autocast(pixels.device):
             taps = self.vgg.taps(pixels, self.recipe.vgg_taps)
             if self.loss.brush_weight:
@@ -53,16 +67,18 @@ class PerceptualLoss:
                 brush = self.vgg.taps(grey, BRUSH_LAYERS).values()
                 taps |= zip(self._brush_layers, brush, strict=True)
         samples = {name: widened(maps).relu().flatten(2) for name, maps in taps.items()}
-        return widened(taps[self.layer]), {"pixels": pixels.flatten(2), **samples}
+        samples |= {name: samples[name] * gain for name, gain in self._gains.items()}
+        levels = [widened(taps[name]) for name in (self.layer, *self.recipe.skip_layers)]
+        return levels, {"pixels": pixels.flatten(2), **samples}
 
     @torch.no_grad()
     def encode(self, pixels: Tensor, as_style: bool) -> Encoded:
-        features, samples = self._see(pixels)
+        levels, samples = self._see(pixels)
         kept = set() if as_style else {*self.loss.content_layers, self.layer}
         styled = samples.keys() & {*self.loss.style_layers, *self._brush_layers}
         return Encoded(
             pixels,
-            features,
+            levels,
             {name: samples[name] for name in samples.keys() & kept},
             {name: losses.Gaussian(samples[name]) for name in styled},
         )

@@ -15,21 +15,19 @@ from stylegrid.errors import Stopped
 from stylegrid.models import files as models
 from stylegrid.models import networks
 from stylegrid.render.devices import has_bfloat16
-from stylegrid.train.cascade_objective import CascadeObjective
-from stylegrid.train.collage_objective import CollageObjective
 from stylegrid.train.data import Crops
 from stylegrid.train.inputs import TrainInputs
 from stylegrid.train.objective import Objective
 from stylegrid.train.perceptual import Encoded, PerceptualLoss
 from stylegrid.train.soap import Soap
+from stylegrid.train.standalone_objective import StandaloneObjective
 from stylegrid.train.vgg_objective import VggObjective
 from styleops.kernels.optimize import optimize_for_inference, optimize_for_training
-from styleops.networks.pruning import fit_student
 
 POOL_BATCHES = 16
 READ_AHEAD_BATCHES = 4
 WARM_UP_STEPS = 40
-PRUNING_CROPS = 192
+NORMALISING_CROPS = 32
 MAX_BAD_STEPS_IN_A_ROW = 20
 
 
@@ -59,34 +57,36 @@ class Trainer:
         self.model = networks.StyleModel(inputs.card)
         if inputs.start:
             self._adopt(inputs.start)
-        optimize_for_training(self.model, device).requires_grad_()
+        mixed = has_bfloat16(device)
+        dtype = torch.bfloat16 if mixed else torch.float32
+        optimize_for_training(self.model, device, dtype).requires_grad_()
         optimiser = Soap if recipe.optimiser == "soap" else torch.optim.Adam
         self.optimiser = optimiser(self.model.parameters(), lr=recipe.learning_rate)
 
-        # Whitening a VGG's features takes float16's digits, and a CPU has only bfloat16.
-        mixed = has_bfloat16(device) and (device.type == "cuda" or recipe.standalone)
-        optimize = optimize_for_training if mixed else optimize_for_inference
-        vgg = optimize(networks.vgg_of(inputs.vgg), device)
+        vgg = networks.vgg_of(inputs.vgg)
+        vgg = (
+            optimize_for_training(vgg, device, dtype)
+            if mixed
+            else optimize_for_inference(vgg, device)
+        )
         perceptual = PerceptualLoss(recipe, vgg, mixed)
-        self.objective: Objective
-        teacher = networks.StyleModel.of(inputs.teacher) if inputs.teacher else None
-        if recipe.standalone and recipe.collage:
-            teacher = teacher and optimize_for_training(teacher, device).requires_grad_(False)
-            self.objective = CollageObjective(self.model, perceptual, teacher)
-        elif recipe.standalone:
-            self.objective = CascadeObjective(self.model, perceptual)
-        else:
-            decoder = optimize_for_inference(teacher.decoder, device) if teacher else None
-            self.objective = VggObjective(self.model, perceptual, decoder)
+        teacher = inputs.teacher and networks.StyleModel.of(inputs.teacher).requires_grad_(False)
+        self.objective: Objective = (
+            StandaloneObjective(
+                self.model, perceptual, teacher and optimize_for_training(teacher, device, dtype)
+            )
+            if recipe.standalone
+            else VggObjective(self.model, perceptual)
+        )
 
         sides = (recipe.size, recipe.crop)
         self.crops = [
             Crops(inputs.contents, *sides, (recipe.seed, 0)),
             Crops(inputs.styles, *sides, (recipe.seed, 1), recipe.style_size, recipe.bold_styles),
         ]
-        adopted = inputs.start and inputs.start.card.student == inputs.card.student
-        if self.model.student and not adopted:
-            fit_student(self.model.student, vgg, self._pruning_batches())
+        if recipe.loss.normalised:
+            crops = [self.crops[0].draw(number) for number in range(NORMALISING_CROPS)]
+            perceptual.normalise(networks.to_pixels(networks.uint8_of(crops).to(device)))
         # A step leaves out the draft's head or the full one's.
         self._terms: Callable[..., dict[str, Tensor]] = (
             DistributedDataParallel(self.objective, find_unused_parameters=recipe.standalone)
@@ -103,11 +103,6 @@ class Trainer:
         weights = networks.tensors(start.weights)
         fitting = {k: v for k, v in weights.items() if k in own and v.shape == own[k].shape}
         self.model.load_state_dict(fitting, strict=False)
-
-    def _pruning_batches(self) -> list[Tensor]:
-        numbers = range(min(PRUNING_CROPS, len(self.crops[0].members)))
-        uint8 = networks.uint8_of([self.crops[0].draw(number) for number in numbers])
-        return list(networks.to_pixels(uint8[:, :128, :128].to(self.device)).split(8))
 
     def _start_reading(self, stream: int, batch: int) -> list[Future[Image.Image]]:
         first = batch * self.recipe.batch
