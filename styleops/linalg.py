@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 import torch
@@ -29,8 +29,8 @@ def _made(values: tuple[Any, ...], device: torch.device, dtype: torch.dtype) -> 
 def upload(values: Tensor, device: torch.device) -> Tensor:
     """Without waiting for a GPU's queue."""
     if device.type == "cuda" and values.is_cpu:
-        return values.pin_memory().to(device, non_blocking=True)
-    return values.to(device)
+        values = values.pin_memory()
+    return values.to(device, non_blocking=device.type != "cpu")
 
 
 def widened(values: Tensor) -> Tensor:
@@ -114,7 +114,7 @@ class Components:
         with torch.autocast(gains.device.type, enabled=False):
             return self.directions * gains[:, None] @ self.directions.mT
 
-    @property
+    @cached_property
     def variance_shares(self) -> Tensor:
         """(B, C), summing to 1. With no variance at all, the shares are equal."""
         variances = self.scales.square() + 1e-20

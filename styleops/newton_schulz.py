@@ -27,7 +27,7 @@ def _steps(least: float) -> Iterator[tuple[float, float]]:
 
 def _exact(matrix: Tensor) -> Tensor:
     """The steps diverge in TF32, which a process may have chosen for all its float32 products."""
-    return matrix.double() if matrix.is_cuda else matrix
+    return matrix if matrix.is_cpu else matrix.double()
 
 
 def identity_like(matrix: Tensor) -> Tensor:

@@ -89,6 +89,13 @@ def sample(maps: Tensor, count: int, visible: Tensor | None = None) -> Tensor:
     return maps.flatten(2).index_select(2, places)
 
 
+def sample_windows(uint8: Tensor, side: int, count: int, visible: Tensor | None = None) -> Tensor:
+    """(B, count, 3, side, side) pixels from all over (B, H, W, 3) bytes."""
+    windows = uint8.unfold(1, side, 1).unfold(2, side, 1)
+    places = spread_places(windows.shape[1:3], count, uint8.device, visible)
+    return windows[:, places // windows.shape[2], places % windows.shape[2]].contiguous() / 255
+
+
 def spread_places(
     size: Sequence[int], count: int, device: torch.device, visible: Tensor | None = None
 ) -> Tensor:

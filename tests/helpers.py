@@ -126,3 +126,10 @@ def distance(a, b):
 
 def worst(a, b):
     return np.abs(np.asarray(a, float) - np.asarray(b, float)).max()
+
+
+def shorten_best(monkeypatch, steps):
+    from stylegrid.render import refining
+
+    look = refining.LOOK
+    monkeypatch.setattr(refining, "LOOK", look._replace(best=look.best._replace(steps=steps)))

@@ -64,3 +64,35 @@ def test_it_works_in_a_data_loaders_workers(augment, start):
         images, None, num_workers=1, collate_fn=augment, multiprocessing_context=start, timeout=120
     )
     assert all(not a.equal(b) for a, b in zip(loader, images, strict=True))
+
+
+def test_a_clip_and_a_samples_images_get_one_draw_and_a_batch_one_each(augment):
+    augment.point = augment.stylizer.point({"variant": {"between": [1, 10**6]}})
+    image = tv_tensors.Image(photo())
+    clip = augment(tv_tensors.Video(image[None].repeat(3, 1, 1, 1)))
+    assert isinstance(clip, tv_tensors.Video) and len(augment.last_draws) == 1
+    assert all(distance(frame, clip[0]) < 0.1 < distance(frame, image) for frame in clip)
+    left, right = augment(image, image.clone())
+    assert left.equal(right) and not left.equal(image)
+    batch = augment(image[None].repeat(3, 1, 1, 1))
+    assert len({draw.point.variant for draw in augment.last_draws}) == 3
+    style, point = augment.last_draws[2]
+    again = augment.stylizer.batch(image[None], augment.styles[style], variant=point.variant)
+    assert distance(again[0], batch[2]) < 0.5
+
+
+@pytest.mark.parametrize("mode", ["P", "L", "I", "I;16", "F", "1", "RGB"])
+def test_a_pil_mask_or_depth_map_passes_through(augment, mode):
+    labels = Image.new("L", photo().size)
+    labels.paste(15, (10, 10, 30, 30))
+    mask = labels.convert(mode)
+    picture, after = augment(photo(), mask)
+    assert after is mask and distance(picture, photo()) > 10
+
+
+def test_an_image_that_gets_no_style_is_untouched_and_transparency_stays(augment):
+    image = photo()
+    image.putalpha(Image.linear_gradient("L").resize(image.size))
+    assert augment(image).getchannel("A") == image.getchannel("A")
+    augment.p = 0
+    assert augment(image) is image and augment.last_draws == [None]

@@ -5,10 +5,11 @@ pairs:
     style:
       - ../samples/contrasting/hokusai_great_wave.jpg
       - ../samples/contrasting/kandinsky_composition_viii.jpg
+model: paper
 grid:
-  abstraction: 0.8
   mix:
     upper: &steps [[0, 4], [1, 3], [2, 2], [3, 1], [4, 0]]
     lower: *steps
-size: 384
+size: 256
+style_size: 256
 output: ../../out/figure_8

@@ -7,6 +7,7 @@ method: cwft
 network: mirror
 skips: false
 loss:
+  normalised: true
   style: mean_covariance
   style_layers: {relu1_2: 1, relu2_2: 1, relu3_3: 1, relu4_3: 1}
   style_weight: 4  # the paper's 50 is for raw terms; these are relative

@@ -6,8 +6,9 @@ style: ../../data/wikiart
 method: projection
 vgg: vgg19
 network: mirror
-skips: true
+skips: features
 loss:
+  normalised: true
   style: mean_deviation
   style_layers: {relu1_1: 1, relu2_1: 1, relu3_1: 1, relu4_1: 1}
   style_weight: 4  # the paper's 10 and 2.5 are for raw terms; these are relative

@@ -7,6 +7,7 @@ method: cwft
 layer: relu3_3
 skips: false
 loss:
+  normalised: true
   style: mean_covariance
   style_layers: {relu1_2: 1, relu2_2: 1, relu3_3: 1, relu4_3: 1}
   style_weight: 4

@@ -12,6 +12,7 @@ layer: relu3_3
 network: mirror
 skips: false
 loss:
+  normalised: true
   style: mean_covariance
   style_layers: {relu1_2: 1, relu2_2: 1, relu3_3: 1, relu4_3: 1}
   style_weight: 4

@@ -6,6 +6,7 @@ style: ../../data/paintings
 method: projection
 skips: false
 loss:
+  normalised: true
   style: mean_deviation
   style_layers: {relu1_1: 1, relu2_1: 1, relu3_1: 1, relu4_1: 1}
   style_weight: 4

@@ -1,10 +1,11 @@
 """Stylizing as an augmentation."""
 
 import logging
+import math
 import os
 from collections import OrderedDict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from PIL import Image
@@ -12,6 +13,7 @@ from torch import Tensor
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
+from stylegrid.config.axes import Point
 from stylegrid.errors import BadInput, Refused
 from stylegrid.io import sources
 from stylegrid.io.locations import located
@@ -19,17 +21,33 @@ from stylegrid.render.styles import Style
 from stylegrid.stylizer import Source, Stylizer
 
 MAX_STYLES_KEPT = 2048
+COLOUR_MODES = ("RGB", "RGBA", "CMYK", "YCbCr")
+# A later image of a sample with no more colours than this is a label map.
+MAX_LABEL_COLOURS = 48
 log = logging.getLogger("stylegrid")
 
 
+class StyleDraw(NamedTuple):
+    """What one sample was given."""
+
+    style: int  # its place in `RandomStyle.styles`
+    point: Point
+
+
 class RandomStyle(v2.Transform):
-    """Gives each image a random style with chance `p`. Boxes, masks and labels pass through.
+    """Gives each sample a random style with chance `p`. Boxes, masks and labels pass through.
 
     `styles` is a list of images, or a folder, archive or pattern. It draws from torch's
-    generator, so `torch.manual_seed` repeats it.
+    generator, so `torch.manual_seed` repeats it. `last_draws` has the last call's draws: one for a
+    sample or one for each image of a batch, and None where no style was given.
     """
 
-    _transformed_types = (tv_tensors.Image, Image.Image, lambda value: type(value) is Tensor)
+    _transformed_types = (
+        tv_tensors.Image,
+        tv_tensors.Video,
+        Image.Image,
+        lambda value: type(value) is Tensor,
+    )
 
     def __init__(
         self,
@@ -44,57 +62,96 @@ class RandomStyle(v2.Transform):
             styles = sorted(file.uri for file in listing.images)
         if not len(styles):
             raise Refused("styles: the list is empty. Name at least one.")
-        self.stylizer, self.styles, self.p, self.grid = stylizer, list(styles), p, grid
+        if not 0 <= p <= 1:
+            raise Refused(f"p: {p} is no chance. Give a number from 0 to 1.")
+        self.stylizer, self.styles, self.p = stylizer, list(styles), p
+        self.point = stylizer.point(grid)
+        self.last_draws: list[StyleDraw | None] = []
         self._kept: OrderedDict[int, Style] = OrderedDict()
         self._broken: set[int] = set()
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_kept": OrderedDict()}
 
+    def _needs_transform_list(self, flat_inputs: list[Any]) -> list[bool]:
+        """torchvision takes every PIL image and the first plain tensor for photos."""
+        photos: list[Any] = []
+        for value in flat_inputs:
+            first = next((one for one in photos if isinstance(one, Image.Image)), None)
+            photos.append(None if _is_annotation(value, first) else value)
+        return super()._needs_transform_list(photos)
+
+    def make_params(self, flat_inputs: list[Any]) -> dict[str, Any]:
+        counts = {_samples_in(value) for value in flat_inputs} or {0}
+        if len(counts) > 1:
+            raise Refused(
+                f"RandomStyle: one input holds {min(counts)} samples and another {max(counts)}."
+            )
+        chosen = (torch.rand(counts.pop()) < self.p).tolist()
+        self.last_draws = [self._draw() if one else None for one in chosen]
+        return {"draws": self.last_draws}
+
     def transform(self, image: Any, params: dict[str, Any]) -> Any:
+        draws = params["draws"]
+        if not any(draws):
+            return image
         if isinstance(image, Image.Image):
             rgb = v2.functional.pil_to_tensor(image.convert("RGB"))
-            return v2.functional.to_pil_image(self._stylized(rgb[None])[0]).convert(
-                image.mode if image.mode == "L" else "RGB"
-            )
-        pixels = image.as_subclass(Tensor)
-        result = self._stylized(pixels.reshape(-1, *pixels.shape[-3:])).view(pixels.shape)
+            picture = v2.functional.to_pil_image(self._stylize(rgb[None], draws)[0])
+            picture = picture.convert("L") if image.mode in ("L", "LA") else picture
+            if image.mode in ("RGBA", "LA"):
+                picture.putalpha(image.getchannel("A"))
+            return picture
+        pixels = image.as_subclass(Tensor).reshape(-1, *image.shape[-3:])
+        frames = [draw for draw in draws for _ in range(len(pixels) // len(draws))]
+        result = self._stylize(pixels, frames).view(image.shape)
         return tv_tensors.wrap(result, like=image) if type(image) is not Tensor else result
 
-    def _needs_transform_list(self, flat_inputs: list[Any]) -> list[bool]:
-        """torchvision takes the first plain tensor for the image, though it may be a label."""
-        labels = [type(value) is Tensor and value.dim() < 3 for value in flat_inputs]
-        return super()._needs_transform_list(
-            [None if label else value for label, value in zip(labels, flat_inputs, strict=True)]
+    def _stylize(self, pixels: Tensor, draws: Sequence[StyleDraw | None]) -> Tensor:
+        chosen = {place: draw for place, draw in enumerate(draws) if draw}
+        result, rgb = pixels.clone(), pixels[list(chosen)]
+        is_grey = rgb.shape[1] == 1
+        painted = self.stylizer.render(
+            rgb.expand(-1, 3, -1, -1) if is_grey else rgb,
+            [[self._style(draw.style)] for draw in chosen.values()],
+            [draw.point for draw in chosen.values()],
         )
-
-    def _stylized(self, pixels: Tensor) -> Tensor:
-        chosen, result = (torch.rand(len(pixels)) < self.p).nonzero()[:, 0], pixels.clone()
-        if len(chosen):
-            styles, rgb = [self._draw() for _ in chosen], pixels[chosen]
-            is_grey = rgb.shape[1] == 1
-            rgb = rgb.expand(-1, 3, -1, -1) if is_grey else rgb
-            painted = self.stylizer.batch(rgb, styles, per_image=True, **self.grid)
-            result[chosen] = v2.functional.rgb_to_grayscale(painted) if is_grey else painted
+        result[list(chosen)] = v2.functional.rgb_to_grayscale(painted) if is_grey else painted
         return result
 
-    def _draw(self) -> Style:
+    def _draw(self) -> StyleDraw:
         while len(self._broken) < len(self.styles):
             index = int(torch.randint(len(self.styles), ()))
-            if index not in self._broken and (style := self._style(index)):
-                return style
+            if index not in self._broken:
+                try:
+                    self._style(index).stats()
+                    return StyleDraw(index, self.stylizer.draw(self.point))
+                except (BadInput, FileNotFoundError) as error:
+                    log.warning("Passing over a style. %s", error)
+                    self._broken.add(index)
         raise Refused("styles: none of them can be read.")
 
-    def _style(self, index: int) -> Style | None:
-        if not (style := self._kept.pop(index, None)):
-            try:
-                style = self.stylizer.style(self.styles[index])
-                style.stats()
-            except (BadInput, FileNotFoundError) as error:
-                log.warning("Passing over a style. %s", error)
-                self._broken.add(index)
-                return None
+    def _style(self, index: int) -> Style:
+        style = self._kept.pop(index, None) or self.stylizer.style(self.styles[index])
         self._kept[index] = style
         if len(self._kept) > MAX_STYLES_KEPT:
             self._kept.popitem(last=False)
         return style
+
+
+def _is_annotation(value: Any, first: Image.Image | None) -> bool:
+    """A label, a depth map, or a mask that comes after the sample's `first` PIL image."""
+    if not isinstance(value, Image.Image):
+        return type(value) is Tensor and value.dim() < 3
+    if value.mode[0] in "IF1":
+        return True
+    if first is None:
+        return False
+    same_kind = value.mode in COLOUR_MODES or value.mode == first.mode == "L"
+    return not same_kind or value.getcolors(MAX_LABEL_COLOURS) is not None
+
+
+def _samples_in(value: Any) -> int:
+    if isinstance(value, Image.Image):
+        return 1
+    return math.prod(value.shape[: -4 if isinstance(value, tv_tensors.Video) else -3])

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -128,7 +127,7 @@ class Stylizer:
         points, pictures = self._pictures(content, style, **options)
         if len(points) > 1:
             raise Refused("stylize: takes one value for each axis. Use sweep for several.")
-        with self._in_own_modes():
+        with devices.own_modes(self.renderer.device):
             return next(pictures)
 
     def sweep(
@@ -140,7 +139,7 @@ class Stylizer:
         """
         points, pictures = self._pictures(content, style, **options)
         # Picture by picture, because the caller's own code runs between them.
-        advance = self._in_own_modes()(pictures.__next__)
+        advance = devices.own_modes(self.renderer.device)(pictures.__next__)
         return ((point.values(self.config.band_names), advance()) for point in points)
 
     def _pictures(
@@ -161,7 +160,7 @@ class Stylizer:
             specs.validated(RenderConfig, sizes, "", "Stylizer")
         styles = self._styles(style)
         defaults = default_axes(self.config, self.renderer.card)
-        points = [_drawn(p) for p in self._points(grid, len(styles), defaults)]
+        points = [self.draw(p) for p in self._points(grid, len(styles), defaults)]
         region = None if mask is None else loader_of(mask)
         picture, shown = load_content(loader_of(content), region, images.Resize(size))
         compositor = Compositor(self.renderer, picture.image, shown, preview_size)
@@ -176,30 +175,38 @@ class Stylizer:
         A list of styles is a blend, or with `per_image` one style for each image. An axis given as
         {"between": [low, high]} is drawn for each image, from torch's generator.
         """
-        if pixels.dim() != 4 or pixels.shape[1] != 3:
-            raise Refused("batch: takes (B, 3, H, W) pixels.")
         styles = self._styles(style)
         if per_image and len(styles) != len(pixels):
             raise Refused(f"batch: {len(pixels)} images need as many styles, not {len(styles)}.")
-        point, *others = self._points(grid, 1 if per_image else len(styles), {})
+        point = self.point(grid, 1 if per_image else len(styles))
+        blends = [[one] for one in styles] if per_image else [styles] * len(pixels)
+        return self.render(pixels, blends, [self.draw(point) for _ in blends])
+
+    def point(self, grid: Mapping[str, Any], styles: int = 1) -> Point:
+        """The one point of a grid for tensors, which may hold ranges to `draw` from."""
+        point, *others = self._points(grid, styles, {})
         if others:
             raise Refused("batch: takes one value for each axis. Use sweep for several.")
+        return point
+
+    @staticmethod
+    def draw(point: Point) -> Point:
+        return point.drawn(lambda name: torch.rand(()).item()) if point.is_drawn else point
+
+    def render(
+        self, pixels: Tensor, blends: Sequence[Sequence[Style]], points: Sequence[Point]
+    ) -> Tensor:
+        """`batch`, with a blend and a point for each image."""
+        if pixels.dim() != 4 or pixels.shape[1] != 3:
+            raise Refused("batch: takes (B, 3, H, W) pixels.")
         if not len(pixels):
             return pixels.clone()
-        blends = [[one] for one in styles] if per_image else [styles] * len(pixels)
-        with self._in_own_modes():
-            points = [_drawn(point) for _ in blends]
+        with devices.own_modes(self.renderer.device):
             batches = list(render_each(self.renderer, _as_uint8(pixels), blends, points))
         result = torch.cat([batch.checked() for batch in batches]).to(pixels.device)
         if pixels.dtype == torch.uint8:
             return result.permute(0, 3, 1, 2).contiguous()
         return networks.to_pixels(result).to(pixels.dtype)
-
-    @contextmanager
-    def _in_own_modes(self) -> Iterator[None]:
-        """A caller's autocast would halve the encoder's precision, and `best` needs gradients."""
-        with torch.autocast(self.renderer.device.type, enabled=False), torch.inference_mode(False):
-            yield
 
     def _styles(self, style: Styles) -> list[Style]:
         is_list = isinstance(style, Sequence) and not isinstance(style, str | bytes)
@@ -231,7 +238,3 @@ class Stylizer:
         for point in points:
             require_drawable(self.config, self.renderer.card, point)
         return points
-
-
-def _drawn(point: Point) -> Point:
-    return point.drawn(lambda name: torch.rand(()).item()) if point.is_drawn else point

@@ -30,7 +30,7 @@ def optimize_for_training(
     for name, layer in list(network.named_modules()):
         if type(layer) is UpConv:
             network.set_submodule(name, layer := FoldedUpConv(layer))
-        if isinstance(layer, Conv) and device.type == "cuda":
+        if isinstance(layer, Conv) and device.type != "cpu":
             layer.pad, layer.convolve = cuda.pad_channels_last, products.convolve_without_tf32
         elif dtype == torch.float32 and _suits_winograd(layer):
             network.set_submodule(name, WinogradConv(layer))

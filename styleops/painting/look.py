@@ -20,7 +20,6 @@ class Search(NamedTuple):
     noise: float  # in the descriptors, so that a plain sky is not one patch repeated
     evenness: float  # favours patches that nothing else resembles, so that all get used
     window: float  # the power of the sine that fades a patch out. Higher is crisper and blockier.
-    seams: float  # at each pixel, favours the overlapping patch that agrees best with the picture
 
 
 class Palette(NamedTuple):
@@ -51,7 +50,6 @@ class Spectrum(NamedTuple):
     """The finest scales get the painting's energy in each direction."""
 
     window: int = 12  # the longest wave that is changed
-    samples: int = 512  # windows that are measured
     gains: tuple[float, float] = (0.4, 2.5)  # more would ring at edges
 
 
@@ -99,7 +97,6 @@ class Look(NamedTuple):
     least_painting: int = 96  # a smaller painting has so few patches that they repeat as stripes
     largest_painting: int = 2048  # a print takes its marks from at most this size
     painting_steps: int = 4  # its sizes in an octave, so that photos of many sizes share them
-    max_enlargement: float = 2.0  # from one level to the next
 
     palette: Palette = Palette()
     bands: Bands = Bands()
@@ -110,7 +107,7 @@ class Look(NamedTuple):
     # The collage's levels are a quarter, a half and the whole of the working size.
     collage: Search = Search(
         patch=24,
-        keys=3072,
+        keys=2048,
         frequencies=8,
         mean_weight=0.3,
         recolouring=0.7,
@@ -119,28 +116,31 @@ class Look(NamedTuple):
         noise=0.15,
         evenness=0.3,
         window=5,
-        seams=0,
     )
     coarse_shares: tuple[float, ...] = (1.0, 1.33)  # times the abstraction: what each level changes
     detail: float = 0.6  # the share of the photo's detail that is added before the next level
     protection: float = 0.85  # the share of the large shapes that the subject is spared
+    sampled: int = 768  # the patches that a picture's statistics are taken from
     hue_frequencies: int = 2
     ridge: float = 0.03  # weaker directions of the descriptors are amplified less
 
     marks: Search = Search(
         patch=16,
-        keys=3072,
+        keys=1024,
         frequencies=6,
         mean_weight=0.3,
         recolouring=0.8,
-        transform=0.0,
+        transform=0.7,
         boldness=1.3,
         noise=0.1,
         evenness=0.3,
         window=4,
-        seams=2,
     )
-    redrawing: float = 0.3  # how far the marks replace the picture under them, off the subject
+    # A print's marks are larger, since they no longer cover its subject.
+    print_marks: Search = marks._replace(patch=24, keys=2048, frequencies=8)
+    print_side: int = 640
+    # How far marks replace the picture under them: at the working size, and more for each octave.
+    redrawing: tuple[float, float] = (0.15, 0.3)
     subject_detail: float = (
         0.5  # the share of the photo's detail that a print's subject is drawn on
     )

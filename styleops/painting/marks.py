@@ -1,17 +1,24 @@
 """Redrawing a picture's finest scale with the painting's own marks."""
 
+import math
 from collections.abc import Sequence
 
 from torch import Tensor
 
-from styleops.painting.look import LOOK
+from styleops.painting.look import LOOK, Search
 from styleops.painting.matching import Source, rebuild
 from styleops.pixels import halve, stretch
 
 
-def redraw(pixels: Tensor, source: Source, share: Tensor, corner: Sequence[int] = (0, 0)) -> Tensor:
-    """Both sides are even. `corner` is the place of a tile within its picture."""
-    half = halve(pixels)
-    marks = rebuild(half, source, corner=[n // 2 for n in corner])
-    lost = stretch(half - halve(marks), pixels.shape[2:])
-    return (marks.add(lost, alpha=1 - LOOK.redrawing).sub_(pixels)).mul_(share).add_(pixels)
+def search_for(side: int) -> Search:
+    return LOOK.marks if side < LOOK.print_side else LOOK.print_marks
+
+
+def redraw(
+    pixels: Tensor, source: Source, side: int, whole: Tensor, corner: Sequence[int]
+) -> Tensor:
+    """The change to a tile of a picture with this short side. `rebuild` explains the last two."""
+    half, (least, growth) = halve(pixels), LOOK.redrawing
+    marks = rebuild(half, source, whole=whole, corner=[n // 2 for n in corner])
+    kept = 1 - min(1, least + growth * max(0, math.log2(side / LOOK.working_side)))
+    return marks.sub(pixels).add_(stretch(half - halve(marks), pixels.shape[2:]), alpha=kept)

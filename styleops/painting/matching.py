@@ -18,14 +18,13 @@ from styleops.linalg import mean_and_covariance
 from styleops.painting.brush import Brush
 from styleops.painting.look import LOOK, Search
 from styleops.painting.patches import MEANS, Keys, Patches, describe, mean_colours
-from styleops.pixels import halve, sample, stretch
+from styleops.pixels import sample
 from styleops.products import by_convolution
 from styleops.transforms import adain, cwft, projection
 
 BLOCK = 64
 # A CPU is quickest on scores that fit its cache. A GPU wants few, large operations.
-SCORES_AT_ONCE = {"cpu": 2**19, "cuda": 2**29}
-SAMPLED_QUERIES = 256
+CPU_SCORES_AT_ONCE, GPU_SCORES_AT_ONCE = 2**19, 2**30
 # Both are prime, so that the noise does not repeat along a row or a column.
 NOISE_LENGTH, NOISE_ROW = 8191, 131
 
@@ -42,23 +41,36 @@ class Source(NamedTuple):
 
 
 def rebuild(
-    half: Tensor, source: Source, visible: Tensor | None = None, corner: Sequence[int] = (0, 0)
+    half: Tensor,
+    source: Source,
+    visible: Tensor | None = None,
+    whole: Tensor | None = None,
+    corner: Sequence[int] = (0, 0),
 ) -> Tensor:
     """(B, 3, h, w) pixels at twice their size. Statistics count only the mask `visible`.
 
-    `corner` is the place of a tile within its picture, in the pixels of `half`.
+    A tile gives a (B, D, N) sample of the `whole` picture's descriptors, and its own `corner`.
     """
     search, (height, width) = source.search, half.shape[2:]
     described = describe(half, search)
-    queries = torch.cat([described[:, :MEANS], _transform(described, source, visible, corner)], 1)
+    if whole is None:
+        whole = sample(described, min(LOOK.sampled, described[0, 0].numel()), visible)
+    # The sample goes through the same steps, to show which keys nothing resembles.
+    both = torch.cat([described.flatten(2), whole[..., : LOOK.sampled // 8]], 2)
+    rows, columns = (
+        torch.arange(length, device=half.device) + start // (search.patch // 4)
+        for length, start in zip(described.shape[2:], corner, strict=True)
+    )
+    places = (rows[:, None] * NOISE_ROW + columns).flatten()
+    extra = torch.arange(both.shape[2] - len(places), device=half.device)
+    detail = _transform(both[:, MEANS:], whole[:, MEANS:], torch.cat([places, extra]), source)
+    queries, some = torch.cat([both[:, :MEANS], detail], 1).mT.tensor_split([len(places)], 1)
+
     keys = torch.cat([one.keys.descriptors for one in source.paintings], 1)
-    offsets = keys.square().sum(2) / -2 + _exclusions(source)
-    if search.evenness:
-        some = sample(queries, SAMPLED_QUERIES, visible)
-        scores = torch.baddbmm(offsets[:, None], some.mT, keys.mT)
-        nearest_query = scores.sub_(some.square().sum(1)[..., None] / 2).amax(1)
-        offsets = offsets - search.evenness * nearest_query
-    found = nearest(queries.flatten(2).mT, keys, offsets)
+    offsets = keys.square().sum(2) / -2
+    scores = torch.baddbmm(offsets[:, None], some, keys.mT) - some.square().sum(2, True) / 2
+    offsets = offsets - search.evenness * scores.amax(1) + _exclusions(source)
+    found = nearest(queries, keys, offsets)
 
     patches = source.paintings[0].cut(found % search.keys, search.patch)
     for index, painting in enumerate(source.paintings[1:], 1):
@@ -68,7 +80,7 @@ def rebuild(
     gaps = mean_colours(described.flatten(2).mT, search) - means.take_along_dim(found[..., None], 1)
     grid = described.shape[2:]
     pixels = _overlap(
-        patches.unflatten(1, grid), search.recolouring * gaps.unflatten(1, grid), half, search
+        patches.unflatten(1, grid), search.recolouring * gaps.unflatten(1, grid), search
     )
     return pixels[..., : 2 * height, : 2 * width]
 
@@ -80,8 +92,8 @@ def nearest(queries: Tensor, keys: Tensor, offsets: Tensor) -> Tensor:
     """
     batch, count, _ = keys.shape
     keys, queries = torch.cat([keys, offsets[..., None]], 2), F.pad(queries, (0, 1), value=1.0)
-    found = []
-    for some in queries.split(max(1, SCORES_AT_ONCE[keys.device.type] // (batch * count)), 1):
+    found, at_once = [], CPU_SCORES_AT_ONCE if keys.is_cpu else GPU_SCORES_AT_ONCE
+    for some in queries.split(max(1, at_once // (batch * count)), 1):
         alone = keys.is_cpu and batch == 1
         scores = by_convolution(keys[0], some[0]) if alone else keys @ some.mT
         # `amax` is vectorised and `argmax` is not, so it goes first.
@@ -100,45 +112,33 @@ def _exclusions(source: Source) -> Tensor | float:
     return -1e9 * (torch.arange(source.search.keys, device=shares.device) >= shares).flatten(1)
 
 
-def _transform(
-    described: Tensor, source: Source, visible: Tensor | None, corner: Sequence[int]
-) -> Tensor:
-    """The descriptors without their means, as the search is to ask for them."""
-    search, brush, detail = source.search, source.brush, described[:, MEANS:]
-    keys = [painting.keys for painting in source.paintings]
+def _transform(detail: Tensor, own: Tensor, places: Tensor, source: Source) -> Tensor:
+    """(B, D - 3, N) descriptors as the search is to ask for them. `own` gives their statistics."""
+    search, brush, keys = source.search, source.brush, [one.keys for one in source.paintings]
     colourings = [brush.colouring(one.components, style) for style, one in enumerate(keys)]
-    colouring = torch.stack(colourings).sum(0)
-    if search.transform:
-        own = (
-            sample(detail, math.prod(detail.shape[2:]), visible) if visible is not None else detail
-        )
-        white = _whiten(brush, detail, own.flatten(2), keys)
-        detail = detail.lerp((colouring @ white.flatten(2)).view_as(detail), search.transform)
-    rows, columns = (
-        torch.arange(length, device=detail.device) + start // (search.patch // 4)
-        for length, start in zip(detail.shape[2:], corner, strict=True)
+    noise = _noise(detail.shape[1], detail.device)[(brush.seeds[:, None] + places) % NOISE_LENGTH]
+    white = (search.transform * _whiten(brush, detail, own, keys)).add_(
+        noise.mT, alpha=search.noise
     )
-    places = brush.seeds[:, None] + (rows[:, None] * NOISE_ROW + columns).flatten()
-    noise = colouring @ _noise(detail.shape[1], detail.device)[places % NOISE_LENGTH].mT
-    return (search.boldness * detail).add_(noise.view_as(detail), alpha=search.noise)
+    moved = torch.baddbmm(detail, torch.stack(colourings).sum(0), white, beta=1 - search.transform)
+    return search.boldness * moved
 
 
 def _whiten(brush: Brush, detail: Tensor, own: Tensor, keys: Sequence[Keys]) -> Tensor:
     """Descriptors that the painting's colouring turns into the method's result."""
     if brush.method == "cwft":
-        whitening = cwft.whitening(*mean_and_covariance(own), LOOK.ridge)
-        return (whitening @ detail.flatten(2)).view_as(detail)
-    shares, moved = brush.shares(1.0)[..., None, None], []
+        return cwft.whitening(*mean_and_covariance(own), LOOK.ridge) @ detail
+    maps, white = detail[..., None], []
     for one in keys:
         if brush.method == "adain":
-            deviations = one.quantiles.std(2)[..., None, None]
-            result = adain.standardise(detail, adain.Moments.of(own), LOOK.ridge) * deviations
+            standard = adain.standardise(maps, adain.Moments.of(own), LOOK.ridge)
+            moved = standard * one.quantiles.std(2)[..., None, None]
         else:
-            ranks = projection.ranks(detail, projection.in_order(own), LOOK.ridge / 10)
-            result = projection.project(ranks, one.quantiles)
+            ranks = projection.ranks(maps, projection.in_order(own), LOOK.ridge / 10)
+            moved = projection.project(ranks, one.quantiles)
         scales = one.components.scales
-        moved.append(one.components.matrix(scales / (scales.square() + 1e-8)) @ result.flatten(2))
-    return (torch.stack(moved, 1) * shares).sum(1).view_as(detail)
+        white.append(one.components.matrix(scales / (scales.square() + 1e-8)) @ moved[..., 0])
+    return (torch.stack(white, 1) * brush.shares(1.0)[..., None, None]).sum(1)
 
 
 @cache
@@ -151,12 +151,12 @@ def _noise(channels: int, device: torch.device) -> Tensor:
 @cache
 @torch.inference_mode(False)
 def _window(search: Search, device: torch.device) -> Tensor:
-    """(2, step) weights for each half of a patch, which sum to 1 where patches overlap."""
-    weights = ((torch.arange(search.patch) + 0.5) * math.pi / search.patch).sin() ** search.window
-    return F.normalize(weights.view(2, -1), p=1, dim=0).to(device)
+    """(2, step): the weights in each half of a patch, which sum to 1 where patches overlap."""
+    sines = ((torch.arange(search.patch, device=device) + 0.5) * math.pi / search.patch).sin()
+    return F.normalize(sines.view(2, -1) ** search.window, p=1, dim=0)
 
 
-def _overlap(patches: Tensor, shifts: Tensor, half: Tensor, search: Search) -> Tensor:
+def _overlap(patches: Tensor, shifts: Tensor, search: Search) -> Tensor:
     """(B, 3, H, W) pixels, without the outer halves of the outer patches.
 
     It takes (B, rows, columns, side, 3 * side) bytes, and a (B, rows, columns, 3) shift for each.
@@ -167,37 +167,19 @@ def _overlap(patches: Tensor, shifts: Tensor, half: Tensor, search: Search) -> T
         patches.shape[2] - 1,
         search.patch // 2,
     )
-    quarters = patches.view(batch, rows + 1, columns + 1, 2, step, 2, step, 3)
-    window = _window(search, patches.device)
-    layers, weights = [], []
+    quarters, window = (
+        patches.view(*shifts.shape[:3], 2, step, 2, -1),
+        _window(search, patches.device),
+    )
+    # The shifts have the patches' weights, which can be applied an axis at a time.
+    across = torch.lerp(shifts[:, :, :-1, None], shifts[:, :, 1:, None], window[0, :, None])
+    pixels = torch.lerp(
+        *(x.flatten(2)[:, :, None] for x in (across[:, :-1], across[:, 1:])), window[0, :, None]
+    )
+    weights = (
+        window[:, None, :, None] * window.repeat_interleave(3, 1).repeat(1, columns)[:, None] / 255
+    )
     for down, right in product((0, 1), repeat=2):
-        cells = (
-            slice(None),
-            slice(1 - down, rows + 1 - down),
-            slice(1 - right, columns + 1 - right),
-        )
-        part = quarters[cells][:, :, :, down, :, right].permute(0, 5, 1, 3, 2, 4)
-        shift = shifts[cells].permute(0, 3, 1, 2).repeat_interleave(step, 3)[:, :, :, None]
-        layers.append(torch.add(shift, part.contiguous().flatten(4), alpha=1 / 255).flatten(2, 3))
-        weights.append(window[down].repeat(rows).outer(window[right].repeat(columns)))
-    if search.seams:
-        half = F.pad(
-            half, (0, -half.shape[3] % (step // 2), 0, -half.shape[2] % (step // 2)), "replicate"
-        )
-        errors = torch.cat([(halve(layer) - half).square_().sum(1, True) for layer in layers], 1)
-        agreement = (
-            F.avg_pool2d(
-                errors.contiguous(memory_format=torch.channels_last),
-                3,
-                1,
-                1,
-                count_include_pad=False,
-            ).contiguous()
-            + 1e-3
-        ) ** -search.seams
-        weights = stretch(agreement, layers[0].shape[2:]) * torch.stack(weights)
-        weights = (weights / weights.sum(1, keepdim=True)).split(1, 1)
-    pixels = layers[0] * weights[0]
-    for layer, weight in zip(layers[1:], weights[1:], strict=True):
-        pixels.addcmul_(layer, weight)
-    return pixels
+        part = quarters[:, 1 - down :, 1 - right :, down, :, right][:, :rows, :columns]
+        pixels.addcmul_(part.transpose(2, 3).flatten(3).float(), weights[down, right])
+    return torch.stack(pixels.view(batch, rows * step, columns * step, 3).unbind(3), 1)

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from styleops.linalg import Components, concatenate, upload
 from styleops.painting.look import LOOK, Search
-from styleops.pixels import spread_places
+from styleops.pixels import halve, sample_windows, spread_places
 from styleops.products import convolve_without_tf32
 from styleops.transforms import projection
 
@@ -49,6 +49,12 @@ def describe(half: Tensor, search: Search) -> Tensor:
     return convolve_without_tf32(padded, basis(search, half.device), None, (step, step))
 
 
+def describe_sample(uint8: Tensor, search: Search, visible: Tensor | None = None) -> Tensor:
+    """(B, D, N), for patches from all over (B, H, W, 3) bytes that may be a whole print."""
+    patches = sample_windows(uint8, search.patch, LOOK.sampled, visible)
+    return basis(search, uint8.device).flatten(1) @ (halve(patches) - 0.5).flatten(2).mT
+
+
 @dataclass(frozen=True)
 class Keys:
     """The descriptors of B paintings' patches, with what each method needs of them."""
@@ -75,7 +81,7 @@ class Patches(NamedTuple):
         painting = F.pad(painting, (0, short[1], 0, short[0]), "replicate")
         painting = painting[..., : painting.shape[2] // 2 * 2, : painting.shape[3] // 2 * 2]
         both, side = torch.cat([painting, painting.flip(3)]), search.patch // 2
-        windows = F.avg_pool2d(both, 2).unfold(2, side, 1).unfold(3, side, 1)
+        windows = halve(both).unfold(2, side, 1).unfold(3, side, 1)
         clear = None
         if visible is not None:
             hidden = F.adaptive_max_pool2d((~visible)[None].float(), both.shape[2:])

@@ -5,16 +5,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from styleops.painting.look import LOOK
-from styleops.pixels import level_lightness, lightness, spread_places
+from styleops.pixels import level_lightness, lightness, sample_windows
 
 
 def power(uint8: Tensor, visible: Tensor | None = None) -> Tensor:
     """The mean power spectrum of the lightness, whatever its tones. Takes (B, H, W, 3) bytes."""
     side = LOOK.spectrum.window
-    windows = uint8.unfold(1, side, 1).unfold(2, side, 1)
-    places = spread_places(windows.shape[1:3], LOOK.spectrum.samples, uint8.device, visible)
-    windows = windows[:, places // windows.shape[2], places % windows.shape[2]]
-    pixels = windows.transpose(1, 2).flatten(3) / 255
+    pixels = sample_windows(uint8, side, LOOK.sampled // 2, visible).transpose(1, 2).flatten(3)
     windows = level_lightness(pixels)[:, 0].unflatten(2, (side, side))
     taper = torch.hann_window(side + 2, periodic=False, device=uint8.device)[1:-1]
     waves = torch.fft.rfft2((windows - windows.mean((2, 3), keepdim=True)) * taper.outer(taper))

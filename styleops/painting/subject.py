@@ -3,12 +3,16 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from styleops.networks import subject as finder
 from styleops.painting.look import LOOK
 from styleops.pixels import resize, stretch
+
+# For reporting faces, and not for painting them.
+SURE, LEAST_FACE_PLACES = 0.6, 5
 
 
 class Subject(NamedTuple):
@@ -32,7 +36,35 @@ class Subject(NamedTuple):
         """The share of a change to the large shapes that each place takes."""
         return stretch((1 - LOOK.protection * self.main) * (1 - self.face), size)
 
-    def on_faces(self, small_and_large: tuple[float, float], elsewhere: float = 0.0) -> Tensor:
-        """A setting's value at each place."""
-        small, large = small_and_large
-        return elsewhere + self.face * (small - elsewhere + (large - small) * self.largeness)
+    def on_faces(
+        self,
+        small_and_large: tuple[float, float],
+        elsewhere: float = 0.0,
+        side: int = LOOK.working_side,
+    ) -> Tensor:
+        """A setting's value at each place. In a picture with a longer `side`, faces are larger."""
+        (small, large), scale = small_and_large, side / LOOK.working_side
+        largeness = (self.largeness * scale**2).clamp_max(1)
+        return elsewhere + self.face * (small - elsewhere + (large - small) * largeness)
+
+
+def face_boxes(subject: Subject, size: tuple[int, int]) -> list[tuple[int, int, int, int]]:
+    """(left, top, right, bottom) in one photo of this (width, height). It waits for the device."""
+    sure = subject.face[:1] > SURE
+    # Each patch of sure places takes the highest number within it.
+    labels, last = (
+        sure * torch.arange(1.0, sure.numel() + 1, device=sure.device).view(sure.shape),
+        None,
+    )
+    while last is None or not labels.equal(last):
+        last, labels = labels, F.max_pool2d(labels, 3, 1, 1) * sure
+    scale, boxes = [n / cells for n, cells in zip(size, sure.shape[:1:-1], strict=True)], []
+    for label in labels[sure].unique():
+        places = (labels[0, 0] == label).nonzero().flip(1)
+        if len(places) >= LEAST_FACE_PLACES:
+            corners = torch.cat([places.amin(0), places.amax(0) + 1]).tolist()
+            left, top, right, bottom = (
+                round(n * x) for n, x in zip(corners, 2 * scale, strict=True)
+            )
+            boxes.append((left, top, right, bottom))
+    return boxes

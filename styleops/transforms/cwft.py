@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from styleops import newton_schulz
-from styleops.linalg import Components, mean_and_covariance, mix_channels, widened
+from styleops.linalg import Components, mean_and_covariance, mix_channels, upload, widened
 
 # A content direction weaker than any of these floors holds rounding noise and nothing else.
 FLOOR_UNDER_LARGEST = 1e-3
@@ -32,12 +32,12 @@ class Band:
 
 def whitening(mean: Tensor, covariance: Tensor, ridge: float = 0.0) -> Tensor:
     """The (B, C, C) matrix of equation 6. Directions weaker than `ridge` are amplified less."""
-    if ridge and (covariance.is_cuda or covariance.requires_grad):
+    if ridge and (covariance.requires_grad or not covariance.is_cpu):
         return root_and_inverse(covariance, ridge)[1]
     if ridge:
         variances, directions = torch.linalg.eigh(_with_ridge(covariance, ridge))
         return directions * variances.rsqrt()[:, None] @ directions.mT
-    whiten = whitening_by_products if covariance.is_cuda else whitening_by_components
+    whiten = whitening_by_components if covariance.is_cpu else whitening_by_products
     return whiten(mean, covariance)
 
 
@@ -77,23 +77,23 @@ def whitening_by_products(mean: Tensor, covariance: Tensor) -> Tensor:
     return kept.bmm(inverse).to(covariance.dtype)
 
 
-def shared_across_ties(style: Components, beta: Tensor) -> Tensor:
-    """Average (B, C) betas over equal eigenvalues, whose directions are arbitrary."""
+def share_across_ties(style: Components, beta: Tensor) -> Tensor:
+    """Average (B, K, C) betas over equal eigenvalues, whose directions are arbitrary."""
     scales = style.scales
     gaps = -scales.diff(dim=1, prepend=scales[:, :1])
-    group = (gaps > TIE_TOLERANCE * scales).cumsum(1)
-    means = torch.zeros_like(scales).scatter_reduce(1, group, beta, "mean", include_self=False)
-    return means.gather(1, group)
+    group = (gaps > TIE_TOLERANCE * scales).cumsum(1)[:, None].expand_as(beta)
+    return beta.scatter_reduce(2, group, beta, "mean", include_self=False).gather(2, group)
 
 
-def membership(style: Components, band: Band) -> Tensor:
-    """(B, C): 1 for the components whose middle lies in the band."""
+def membership(style: Components, bands: Sequence[Band]) -> Tensor:
+    """(B, bands, C): 1 for the components whose middle lies in a band. All are cut one way."""
     widths = style.variance_shares.double()
-    if not band.by_variance:
+    if not bands[0].by_variance:
         widths = torch.full_like(widths, 1 / widths.shape[1])
-    middles = (widths.cumsum(1) - widths / 2).clamp_max(1 - 1e-12)
-    inside = (band.start <= middles) & (middles < band.stop)
-    return shared_across_ties(style, inside.to(style.scales.dtype))
+    middles = (widths.cumsum(1) - widths / 2).clamp_max(1 - 1e-12)[:, None]
+    edges = torch.tensor([(band.start, band.stop) for band in bands], dtype=torch.float64)
+    start, stop = upload(edges, middles.device).split(1, 1)
+    return share_across_ties(style, ((start <= middles) & (middles < stop)).to(style.scales.dtype))
 
 
 def colouring(style: Components, beta: Tensor) -> Tensor:
@@ -120,7 +120,7 @@ def transform_to(
         raise ValueError(f"beta needs 1 or {content.shape[1]} values, not {betas.numel()}")
     centre, covariance = mean_and_covariance(content.detach().flatten(2))
     white = mix_channels(whitening(centre, covariance), widened(content) - centre[..., None, None])
-    gains = shared_across_ties(style, betas.expand_as(style.scales))
+    gains = share_across_ties(style, betas.expand_as(style.scales)[:, None])[:, 0]
     coloured = mix_channels(colouring(style, gains), white)
     return (coloured + mean * style.mean[..., None, None]).to(content.dtype)
 

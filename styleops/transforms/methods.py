@@ -83,13 +83,11 @@ class Cwft:
 
         if bands == WHOLE:
             return style.mean, [part(gains)]
-        parts, shares = [], style.variance_shares
-        for band in bands:
-            members = cwft.membership(style, band)
-            earlier = cwft.membership(style, Band(0, band.start, band.by_variance))
-            start, width = ((held * shares).sum(1, keepdim=True) for held in (earlier, members))
-            parts.append(part(members * gains, start, start + width))
-        return style.mean, parts
+        earlier = [Band(0, band.start, band.by_variance) for band in bands]
+        members = cwft.membership(style, [*bands, *earlier])
+        widths, starts = (members @ style.variance_shares[..., None]).chunk(2, 1)
+        stretches = zip(starts.unbind(1), (starts + widths).unbind(1), strict=True)
+        return style.mean, [part(members[:, n] * gains, *x) for n, x in enumerate(stretches)]
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from stylegrid.bench import calls, cuda, peer, scale, speed, workloads
-from stylegrid.render import refining
-from tests.helpers import command, photo, shell
+from tests.helpers import command, photo, shell, shorten_best
 
 
 def tables(*arguments):
@@ -85,12 +84,17 @@ def test_the_calls_suite_times_each_call(monkeypatch):
 
 
 def test_the_cuda_check_runs_on_a_cpu_too(monkeypatch):
-    for name, value in {"SECONDS_EACH": 0, "GRID_SIDE": 32, "DRAFT_SIDE": 32, "BATCH": 2}.items():
+    for name, value in {
+        "SECONDS_EACH": 0,
+        "GRID_SIDE": 32,
+        "DRAFT_SIDE": 32,
+        "BATCH": 2,
+        "PAINTED_BATCH": 2,
+    }.items():
         monkeypatch.setattr(cuda, name, value)
-    short = refining.OVER_A_COLLAGE._replace(steps=(1, 1, 1))
-    monkeypatch.setattr(refining, "OVER_A_COLLAGE", short)
+    shorten_best(monkeypatch, (1, 1, 1))
     lines = list(cuda.report(torch.device("cpu")))
-    assert [line.endswith("a second") for line in lines] == [False] * 6 + [True] * 4
+    assert [line.endswith("a second") for line in lines] == [False] * 6 + [True] * 5
 
 
 def test_the_cuda_check_needs_only_torch_and_its_kit():

@@ -8,7 +8,7 @@ from stylegrid.bench.plain import Plain
 from stylegrid.errors import Refused
 from stylegrid.models import editions, networks
 from stylegrid.models import files as models
-from stylegrid.render import renderer
+from stylegrid.render import cache, renderer
 from stylegrid.render.devices import Budget, Precision
 from stylegrid.render.inputs import inside_border
 from stylegrid.report.pictures import psnr
@@ -23,10 +23,13 @@ class SinglePass(Stylizer):
         return super()._points(axes, styles, {})
 
 
-@pytest.fixture(scope="module", params=[*METHODS, "cwft on the VGG"])
+@pytest.fixture(
+    scope="module", params=[*METHODS, "cwft edition 1", "cwft paper", "projection paper"]
+)
 def each(request):
-    method, *on_vgg = request.param.split()
-    return SinglePass(method, quality="exact", device="cpu", edition=1 if on_vgg else None)
+    method, _, kind = request.param.partition(" ")
+    keys = {"": {}, "edition 1": {"edition": 1}, "paper": {"model": "paper"}}[kind]
+    return SinglePass(method, quality="exact", device="cpu", **keys)
 
 
 @pytest.fixture(scope="module")
@@ -36,14 +39,14 @@ def stylizer():
 
 def plain_for(method):
     return Plain(
-        models.with_encoder(models.read_model(editions.shipped(method, edition=1))),
+        models.with_encoder(models.read_model(editions.paper(method))),
         method,
         torch.device("cpu"),
     )
 
 
 def test_a_grid_gives_the_plain_loops_pictures():
-    plain, stylizer = plain_for("cwft"), Stylizer(quality="exact", edition=1)
+    plain, stylizer = plain_for("cwft"), Stylizer(quality="exact", model="paper")
     pictures = list(
         stylizer.sweep(PHOTO, PAINTING, alpha=[0.5, 1], beta={"upper": [0.3, 1], "lower": [0, 1]})
     )
@@ -55,7 +58,7 @@ def test_a_grid_gives_the_plain_loops_pictures():
 
 @pytest.mark.parametrize("method", ["projection", "adain"])
 def test_the_other_methods_give_the_plain_loops_pictures(method):
-    picture = Stylizer(method, quality="exact", edition=1).stylize(PHOTO, PAINTING, alpha=0.8)
+    picture = Stylizer(method, quality="exact", model="paper").stylize(PHOTO, PAINTING, alpha=0.8)
     assert psnr(picture, plain_for(method)(PHOTO, PAINTING, 0.8)) > 45
 
 
@@ -66,7 +69,11 @@ def test_a_picture_has_exactly_its_contents_size(each, size):
 
 def test_alpha_0_is_the_photo_and_alpha_1_is_not(each):
     (_, none), (_, full) = each.sweep(PHOTO, PAINTING, alpha=[0, 1])
-    assert worst(none, PHOTO) == 0
+    if each.config.model == "paper":  # it decodes the content's features, whatever the style
+        assert distance(none, PHOTO) < distance(full, PHOTO) / 1.5
+        assert worst(none, each.stylize(PHOTO, painting(1), alpha=0)) <= 1
+    else:
+        assert worst(none, PHOTO) == 0
     assert distance(full, PHOTO) > 15
 
 
@@ -92,7 +99,7 @@ def test_components_in_no_band_stay_at_full_strength(stylizer):
 
 @pytest.mark.parametrize("kept_bytes", [0, 2**30])
 def test_tiles_leave_no_seams(each, monkeypatch, kept_bytes):
-    monkeypatch.setattr(renderer, "MAX_SAMPLE_VALUES", 2**18)
+    monkeypatch.setattr(models, "MAX_SAMPLE_VALUES", 2**18)
     monkeypatch.setattr(renderer, "MAX_KEPT_FEATURE_BYTES", kept_bytes)
     content, style = photo(0, (301, 283)), each.style(PAINTING)
     whole = each.stylize(content, style)
@@ -142,7 +149,12 @@ def test_each_faster_arithmetic_stays_within_40_db(each, monkeypatch, dtype):
     if dtype:
         monkeypatch.setattr(Precision, "fastest", lambda *_: Precision(torch.float32, dtype))
     fast, style = (
-        SinglePass(each.config.method, device=dtype and "cpu", edition=each.config.edition),
+        SinglePass(
+            each.config.method,
+            device=dtype and "cpu",
+            edition=each.config.edition,
+            model=each.config.model,
+        ),
         painting(0, (48, 48)),
     )
     for content in hard_contents():
@@ -286,3 +298,38 @@ def test_a_batch_may_give_each_image_its_own_style(stylizer):
 def test_a_device_that_is_not_supported_is_refused():
     with pytest.raises(Refused, match="cpu or cuda"):
         Stylizer(device="mps")
+
+
+def test_the_papers_model_has_its_own_defaults_and_refuses_a_collage():
+    paper, numbered = Stylizer(model="paper"), Stylizer(bands={"late": [100, 200]})
+    assert paper.renderer.card == numbered.renderer.card
+    assert (paper.renderer.card.channels, paper.renderer.card.skips) == (256, False)
+    assert [band.count for band in paper.config.bands.values()] == [(0, 0.5), (0.5, 1)]
+    ((point, _),) = paper.sweep(photo(), painting())
+    assert point["abstraction"] == 0
+    with pytest.raises(Refused, match="takes no collage"):
+        paper.stylize(photo(), painting(), abstraction=0.3)
+
+
+def test_an_earlier_edition_draws_only_single_passes():
+    with pytest.raises(Refused, match=r"edition: latest.*0\.5\.0"):
+        Stylizer(edition=3).stylize(PHOTO, PAINTING)
+    assert distance(Stylizer(edition=3).stylize(PHOTO, PAINTING, abstraction=0), PHOTO) > 15
+
+
+@pytest.mark.parametrize("abstraction", [0, 0.3])
+def test_a_paintings_margin_is_no_paint(stylizer, abstraction):
+    framed = ImageOps.expand(PAINTING, 20, "white")
+    pictures = (stylizer.stylize(PHOTO, x, abstraction=abstraction) for x in (PAINTING, framed))
+    assert worst(*pictures) == 0
+
+
+def test_what_is_kept_of_styles_stays_within_its_bytes_and_goes_with_them(monkeypatch):
+    monkeypatch.setattr(cache, "MAX_BYTES", 6 * 2**20)
+    drafts = Stylizer(quality="draft")
+    styles = [drafts.style(painting(number, (200, 200))) for number in range(3)]
+    pictures = [drafts.stylize(PHOTO, style) for style in (*styles, styles[0])]
+    assert pictures[0] == pictures[-1]
+    assert cache.MAX_BYTES / 2 < drafts.renderer.cache.bytes <= cache.MAX_BYTES
+    styles.clear()
+    assert drafts.renderer.cache.bytes == 0

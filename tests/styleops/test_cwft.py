@@ -3,13 +3,14 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from styleops.painting.terms import Content, ImageStats, Strengths, Terms, weighted_sum
 
 from styleops import component_transform
 from styleops.linalg import Components
+from styleops.painting.guidance import Content, ImageStats, Terms
 from styleops.transforms import cwft
 from styleops.transforms.cwft import Band
 from styleops.transforms.methods import METHODS
+from styleops.transforms.terms import Strengths, weighted_sum
 
 CHANNELS = 6
 seeds, shares = st.integers(0, 2**16), st.floats(0, 1)
@@ -51,14 +52,14 @@ def test_weighted_terms_are_equations_11_and_12(seed, alpha, upper, lower, mean,
     content, *styles = (features(seed + i).relu() for i in range(3))
     colours = Components.of(pixels.flatten(2))
     prepared = method.prepare(content, method.measure(content.flatten(2)))
-    source = Content(pixels, content, prepared, pixels)
-    described = [ImageStats(method.describe(style.flatten(2)), colours) for style in styles]
+    source = Content(pixels, [content], [prepared], pixels)
+    described = [ImageStats((method.describe(style.flatten(2)),), colours) for style in styles]
     terms = Terms.of(method, source, described, [Band(0, 0.5), Band(0.5, 1)])
     mix = [(0.5, share, 1 - share), (0.5, 1 - share, share)]
-    at = Strengths(*(torch.tensor([x]).float() for x in (alpha, 0, (mean, upper, lower), mix)))
+    at = Strengths(*(torch.tensor([x]).float() for x in (alpha, (mean, upper, lower), mix)))
     result = weighted_sum(
-        [content, *(part.features() for part in terms.parts)],
-        terms.weighed(at, keep_contrast=False)[0],
+        [content, *(part.features() for part in terms.parts[0])],
+        terms.weigh(at, keeps_contrast=False)[0],
     )
 
     blend = sum(
@@ -101,7 +102,7 @@ def test_equal_eigenvalues_share_one_beta():
 def test_adjoining_bands_hold_each_component_once(seed, edge, by_variance):
     style = Components.of(features(seed).flatten(2))
     upper, lower = (
-        cwft.membership(style, Band(*span, by_variance)) for span in ((0, edge), (edge, 1))
+        cwft.membership(style, [Band(*span, by_variance)])[:, 0] for span in ((0, edge), (edge, 1))
     )
     torch.testing.assert_close(upper + lower, torch.ones_like(upper))
     if by_variance:

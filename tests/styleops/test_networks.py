@@ -6,11 +6,10 @@ import torch
 import torchvision
 from hypothesis import given
 from hypothesis import strategies as st
-from styleops.kernels.strips import StripVgg
 
 from stylegrid.config.train import NETWORKS
 from stylegrid.models import files as models
-from stylegrid.models import networks, vgg
+from stylegrid.models import networks
 from styleops.kernels.cuda import pad_channels_last
 from styleops.kernels.optimize import optimize_for_inference
 from styleops.kernels.winograd import WinogradConv
@@ -19,7 +18,6 @@ from styleops.networks import standalone
 from styleops.networks.decoder import VggDecoder
 from styleops.networks.guide import Guide
 from styleops.networks.layers import Conv, UpConv
-from styleops.networks.vgg import Vgg
 from styleops.pixels import normalised
 
 CPU = torch.device("cpu")
@@ -32,9 +30,15 @@ def test_winograd_equals_the_direct_convolution_both_ways(height, width, batch, 
     conv, maps = Conv(5, 7), torch.randn(batch, 5, height, width, requires_grad=True)
     with patch("styleops.kernels.winograd.WIDE_VECTORS", wide):
         direct, fast = conv(maps), WinogradConv(conv)(maps)
-        gradients = [torch.autograd.grad(x, maps, direct.detach())[0] for x in (fast, direct)]
+        gradients = [
+            torch.autograd.grad(x, (maps, *conv.parameters()), direct.detach())
+            for x in (fast, direct)
+        ]
     torch.testing.assert_close(fast, direct, atol=1e-4, rtol=0)
-    torch.testing.assert_close(*gradients, atol=1e-4, rtol=0)
+    for ours, theirs in zip(*gradients, strict=True):
+        torch.testing.assert_close(
+            ours, theirs, atol=1e-4 * max(1, theirs.abs().max().item()), rtol=0
+        )
 
 
 @given(sides, sides)
@@ -61,23 +65,23 @@ def test_folded_upsampling_equals_upsampling_first(height, width):
 
 
 def flat_guide(side, channels):
-    flat, row = torch.full((1, 3, side, side), 0.3), torch.ones(1, 1)
+    flat = torch.full((1, 3, side, side), 0.3)
     colours = (torch.eye(3)[None], torch.zeros(1, 3))
-    return Guide(flat, flat, *colours, torch.ones(1, channels), None, row)
+    return Guide(flat, flat, *colours, torch.ones(1, channels), None)
 
 
 @pytest.mark.parametrize("stride", [4, 8])
 @pytest.mark.parametrize("network", NETWORKS)
 def test_a_decoder_draws_no_frame_on_a_flat_input(network, stride):
-    decoder = VggDecoder(16, NETWORKS[network][stride], skips=True)
-    picture = decoder.finish(decoder.enter(torch.ones(1, 16, 6, 6)), flat_guide(6 * stride, 16))
+    decoder = VggDecoder(16, NETWORKS[network][stride], {}, guided=True)
+    picture = decoder.finish([decoder.enter(torch.ones(1, 16, 6, 6))], flat_guide(6 * stride, 16))
     torch.testing.assert_close(picture, picture[..., :1, :1].expand_as(picture))
 
 
 @pytest.mark.parametrize("draft", [False, True])
 def test_the_standalone_decoder_draws_no_frame_or_checkerboard_on_a_flat_input(draft):
     decoder = standalone.Decoder(12, 16, 6, True)
-    picture = decoder.finish(decoder.enter(torch.ones(1, 16, 8, 8)), flat_guide(32, 16), draft)
+    picture = decoder.finish([decoder.enter(torch.ones(1, 16, 8, 8))], flat_guide(32, 16), draft)
     torch.testing.assert_close(picture, picture[..., :1, :1].expand_as(picture))
 
 
@@ -86,7 +90,9 @@ def test_no_pixel_of_the_standalone_model_sees_past_its_reach():
     encoder, decoder = standalone.Encoder(12, 16, 3), standalone.Decoder(12, 16, 6, True)
     pixels = torch.rand(1, 3, 320, 320, requires_grad=True)
     guide = flat_guide(320, 16)._replace(white=pixels)
-    decoder.finish(decoder.enter(encoder(pixels)), guide)[..., 160:168, 160:168].sum().backward()
+    decoder.finish([decoder.enter(encoder(pixels)[0])], guide)[
+        ..., 160:168, 160:168
+    ].sum().backward()
     seen = pixels.grad.abs().sum((0, 1, 2)).nonzero()
     assert standalone.REACH / 2 < max(160 - seen.min(), seen.max() - 167) <= standalone.REACH
 
@@ -96,16 +102,6 @@ def test_the_covariances_gradient_is_right(positions, channels):
     torch.manual_seed(positions)
     sample = torch.randn(2, channels, positions, dtype=torch.float64, requires_grad=True)
     assert torch.autograd.gradcheck(mean_and_covariance, sample, fast_mode=True)
-
-
-@given(st.integers(2, 80), st.sampled_from(["relu3_3", "relu4_1"]))
-def test_strips_give_the_whole_images_features(eighths, layer):
-    torch.manual_seed(eighths)
-    names = [name for name in vgg.layers("vgg16") if name <= layer]
-    net, pixels = Vgg.narrow(names, [4] * len(names)), torch.rand(2, 3, 8 * eighths, 16)
-    for weight in net.parameters():
-        weight.normal_(0, 0.25)
-    torch.testing.assert_close(StripVgg(net)(pixels), net(pixels), atol=1e-4, rtol=1e-4)
 
 
 def test_the_encoder_is_torchvisions_vgg16_away_from_the_border():
@@ -118,5 +114,5 @@ def test_the_encoder_is_torchvisions_vgg16_away_from_the_border():
     )
     inner = (..., slice(5, -5), slice(5, -5))
     torch.testing.assert_close(
-        ours(pixels)[inner], theirs(normalised(pixels))[inner], atol=2e-3, rtol=0
+        ours(pixels)[0][inner], theirs(normalised(pixels))[inner], atol=2e-3, rtol=0
     )

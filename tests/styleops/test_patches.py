@@ -1,65 +1,119 @@
+import pytest
 import torch
-import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from styleops.painting import patches
-from styleops.pixels import levelled
-from styleops.transforms import cwft
+from styleops import pixels
+from styleops.painting import spectrum
+from styleops.painting.brush import Brush, tilt
+from styleops.painting.look import LOOK
+from styleops.painting.matching import BLOCK, Source, nearest, rebuild
+from styleops.painting.palette import palette_shift
+from styleops.painting.patches import Patches
+from styleops.transforms.cwft import Band
+from styleops.transforms.methods import WHOLE
+from styleops.transforms.terms import Strengths
+
+seeds, methods = st.integers(0, 99), st.sampled_from(["cwft", "projection", "adain"])
+PLAIN = LOOK.marks._replace(transform=0, boldness=1, noise=0, evenness=0)
 
 
 def noise(seed, *shape):
     return torch.rand(*shape, generator=torch.Generator().manual_seed(seed))
 
 
-def source_of(*paintings, shares=(1,)):
-    own = [patches.Patches.of(painting) for painting in paintings]
-    first = own[0].components
-    return patches.Source(own, shares, cwft.colouring(first, torch.ones_like(first.scales)))
+def source_of(*paintings, shares=(1.0,), search=LOOK.collage, method="cwft", visible=None):
+    mix = torch.tensor(shares)[None, :, None].expand(1, -1, 2)
+    strengths = Strengths(torch.ones(1), torch.ones(1, 2), mix)
+    brush = Brush(method, WHOLE, strengths, torch.ones(1, 1, 1, 1), torch.zeros(1).long(), None)
+    return Source([Patches.of(painting, search, visible) for painting in paintings], brush, search)
 
 
-@given(st.integers(0, 99), st.integers(1, 300), st.integers(1, 300))
-def test_nearest_finds_the_nearest(seed, queries, keys):
-    asked, known = noise(seed, queries, 9), noise(seed + 100, keys, 9)
+@given(seeds, st.integers(1, 3), st.integers(1, 300), st.integers(1, 4))
+def test_nearest_finds_the_nearest(seed, batch, queries, blocks):
+    asked, known = noise(seed, batch, queries, 9), noise(seed + 100, batch, BLOCK * blocks, 9)
     distances = torch.cdist(asked.double(), known.double())
-    found = distances[torch.arange(queries), patches.nearest(asked, known)]
-    assert torch.allclose(found, distances.amin(1), atol=1e-4)
-
-
-def test_an_area_that_is_used_often_makes_way():
-    keys = noise(0, 256, 9) - 0.5
-    queries, areas = keys[:1].expand(256, -1), torch.arange(256)
-    assert len(patches.nearest(queries, keys).unique()) == 1
-    assert len(patches.nearest(queries, keys, areas).unique()) >= 4
-
-
-@given(*[st.integers(1, 60)] * 4)
-def test_a_flat_painting_of_any_size_gives_a_flat_picture_twice_as_large(rows, columns, high, wide):
-    colour = torch.tensor([51, 102, 204]).view(1, 3, 1, 1) / 255
-    picture = patches.rebuilt(
-        colour.expand(1, 3, rows, columns), source_of(colour.expand(1, 3, high, wide))
+    found = nearest(asked, known, known.square().sum(2) / -2)
+    assert torch.allclose(
+        distances.gather(2, found[..., None])[..., 0], distances.amin(2), atol=1e-4
     )
+
+
+@given(*[st.integers(1, 60)] * 4, methods, st.sampled_from([LOOK.collage, LOOK.marks]))
+def test_a_flat_painting_of_any_size_gives_a_flat_picture_twice_as_large(
+    rows, columns, high, wide, method, search
+):
+    colour = torch.tensor([51, 102, 204]).view(1, 3, 1, 1) / 255
+    source = source_of(colour.expand(1, 3, high, wide), search=search, method=method)
+    picture = rebuild(colour.expand(1, 3, rows, columns), source)
     assert picture.shape == (1, 3, 2 * rows, 2 * columns)
     assert torch.allclose(picture, colour, atol=1e-4)
 
 
 def test_a_painting_is_rebuilt_from_itself_with_the_detail_that_its_half_lacks():
-    painting = noise(0, 1, 3, 72, 72)
-    picture = patches.rebuilt(
-        F.avg_pool2d(painting, 2), source_of(painting)._replace(colouring=None)
-    )
-    assert (picture - painting)[..., 12:-12, 12:-12].abs().max() < 0.01
+    painting = noise(0, 1, 3, 48, 48)
+    picture = rebuild(pixels.halve(painting), source_of(painting, search=PLAIN))
+    assert (picture - painting)[..., 8:-8, 8:-8].abs().max() < 0.01
+
+
+def test_a_plain_sky_is_not_one_patch_repeated():
+    sky, step = torch.full((1, 3, 48, 48), 0.5), LOOK.collage.patch // 2
+    picture = rebuild(sky, source_of(pixels.resize(noise(0, 1, 3, 24, 24), (96, 96))))
+    assert (picture[..., step:] - picture[..., :-step]).std() > picture.std() / 2
 
 
 def test_hidden_parts_and_styles_without_a_share_give_no_patch():
     grey, red = noise(0, 1, 1, 64, 64).expand(1, 3, -1, -1), noise(1, 1, 3, 64, 64)
     photo, visible = noise(2, 1, 1, 30, 30).expand(1, 3, -1, -1), torch.arange(128) < 64
-    masked = patches.Patches.of(torch.cat([grey, red], 3), visible.expand(64, -1))
-    for source in (source_of(grey, red, shares=(1, 0)), patches.Source([masked], [1], None)):
-        assert patches.rebuilt(photo, source).std(1).max() < 0.01
+    masked = source_of(torch.cat([grey, red], 3), visible=visible.expand(64, -1))
+    for source in (source_of(grey, red, shares=(1.0, 0.0)), masked):
+        assert rebuild(photo, source).std(1).max() < 0.01
 
 
-@given(st.integers(0, 99), st.floats(0.6, 1.6))
+def test_betas_tilt_the_brush_towards_broad_shapes_or_fine_marks():
+    halves = (Band(0, 0.5, True), Band(0.5, 1, True))
+    assert [tilt(halves, beta, 0) for beta in ((1, 0), (1, 1), (0.5, 0.5), (0, 1))] == [1, 0, 0, -1]
+
+
+@given(seeds, st.floats(0.6, 1.6))
 def test_a_tone_curve_hardly_changes_the_levelled_lightness(seed, gamma):
     grey = noise(seed, 1, 1, 64, 64).expand(1, 3, -1, -1)
-    assert (levelled(grey**gamma) - levelled(grey)).abs().mean() < 0.01
+    assert (pixels.level_lightness(grey**gamma) - pixels.level_lightness(grey)).abs().mean() < 0.01
+
+
+@given(seeds)
+def test_colours_move_to_within_the_palettes_range_and_keep_their_order(seed):
+    ramp = torch.linspace(0, 1, 64).expand(1, 3, 16, 64)
+    palette = (0.3 + 0.4 * noise(seed, 1, 1, 384)) * torch.tensor([1, 0.8, 0.4])[:, None]
+    moved = (ramp + palette_shift(ramp, palette, LOOK.palette))[0, :, 0]
+    assert (moved >= palette[0].amin(1, True) - 1e-3).all()
+    assert (moved <= palette[0].amax(1, True) + 1e-3).all()
+    assert (moved.diff() > -1e-4).all() and moved[0, -1] - moved[0, 0] > 0.25
+
+
+@given(seeds)
+def test_the_filter_brings_a_pictures_spectrum_nearer_to_the_paintings(seed):
+    def power(image):
+        return spectrum.power((255 * image).clamp(0, 255).byte().permute(0, 2, 3, 1))
+
+    picture = 0.25 + noise(seed, 1, 1, 64, 64).expand(1, 3, -1, -1) / 2
+    wanted = power((picture + picture.roll(1, 3)) / 2)
+    filtered = picture + spectrum.filter_lightness(
+        picture, spectrum.matching_kernel(power(picture), wanted)
+    )
+    after, before = ((power(x).sqrt() - wanted.sqrt()).norm() for x in (filtered, picture))
+    assert after < before / 2
+
+
+@pytest.mark.parametrize("side", [300, 3000])
+def test_no_single_resize_shrinks_by_more_than_cuda_can(side, monkeypatch):
+    interpolate, factors = torch.nn.functional.interpolate, []
+
+    def recorded(maps, size, **options):
+        factors.append(maps.shape[3] / size[1])
+        return interpolate(maps, size, **options)
+
+    monkeypatch.setattr(pixels.F, "interpolate", recorded)
+    small = pixels.resize(torch.linspace(0, 1, side).expand(1, 1, 8, side), (8, 10))
+    assert max(factors) < 47
+    assert torch.allclose(small[0, 0, 0], torch.linspace(0.05, 0.95, 10), atol=0.02)

@@ -10,6 +10,7 @@ import pytest
 import safetensors.torch
 import torch
 import torchvision
+import yaml
 
 from stylegrid import Stylizer
 from stylegrid.errors import Stopped
@@ -18,10 +19,13 @@ from stylegrid.models import networks
 from stylegrid.render.devices import Precision
 from stylegrid.train import checkpoints, loop
 from stylegrid.train.inputs import gather
+from stylegrid.train.objective import full_strength
 from stylegrid.train.trainer import Trainer, batches_of
 from stylegrid_manifests import storage
+from styleops.painting.brush import Brush
+from styleops.transforms.methods import WHOLE
 from tests.helpers import command, distance, file_of, job, painting, parsed, photo, spec_file
-from tests.servers import process
+from tests.servers import REPOSITORY, process
 
 CPU = torch.device("cpu")
 SHALLOW = {"style_layers": {"relu1_2": 1, "relu2_2": 1}, "content_layers": {"relu3_3": 1}}
@@ -58,7 +62,7 @@ def test_every_transform_trains_with_every_style_loss(tmp_path, style):
         {},
         {"network": "standalone", "width": 12},
         {"optimiser": "adam", "skips": False, "learning_rate": 0.0005},
-        {"teacher": "shipped"},
+        {"method": "projection", "skips": "features", "loss": SHALLOW | {"normalised": True}},
         {"method": "projection"},
     ],
     ids=str,
@@ -70,14 +74,6 @@ def test_the_loss_falls(tmp_path, keys):
     totals = [trainer.advance()["total"] for _ in range(30)]
     trainer.step = 0  # the same crops and uses again, since uses differ in their terms
     assert np.mean([trainer.advance()["total"] for _ in range(5)]) < 0.95 * np.mean(totals[:5])
-
-
-def test_distilling_brings_the_small_encoder_nearer_to_the_vgg(tmp_path):
-    keys = recipe(tmp_path, steps=20, teacher="shipped", start_from="shipped", schedule="constant")
-    one_pair = {"content": f"{keys['content']}/p0.png", "style": f"{keys['style']}/s0.png"}
-    trainer = Trainer(gather(parsed(keys | one_pair)), CPU)
-    missed = [trainer.advance()["features"] for _ in range(20)]
-    assert np.mean(missed[-4:]) < 0.9 * np.mean(missed[:4])
 
 
 def test_a_teacher_keeps_a_standalone_model_near_its_pictures(tmp_path):
@@ -237,10 +233,9 @@ def test_training_sees_the_picture_that_the_renderer_draws(tmp_path, method, dra
     objective = Trainer(gather(parsed(keys)), CPU).objective
     images = photo(0, (96, 96)), painting(0, (96, 96))
     content, style = (networks.to_pixels(networks.uint8_of([image])) for image in images)
+    brush = Brush(method, WHOLE, full_strength(content), None, None, None)
     with torch.no_grad():
-        (trained,) = networks.images_of(
-            objective._paint(method, content, None, style, 0, draft, 0)[1]
-        )
+        (trained,) = networks.images_of(objective.draw(content, style, brush, draft)[0])
     stylizer = Stylizer(method, quality="draft" if draft else "exact", device="cpu")
     stylizer.renderer.load(Precision(torch.float32, torch.float32))
     # The renderer takes colour statistics from every fourth pixel.
@@ -254,3 +249,29 @@ def test_a_standalone_model_trains_for_every_method_and_renders_drafts(tmp_path)
     for method in methods:
         stylizer = Stylizer(method, quality="draft", model=f"{keys['output']}/decoder.safetensors")
         assert stylizer.stylize(photo(), painting()).size == photo().size
+
+
+@pytest.mark.parametrize(
+    ("keys", "network"),
+    [({}, "standalone"), ({"skips": False}, "compact"), ({"start_from": "paper"}, "mirror")],
+)
+def test_a_spec_without_a_network_trains_the_shipped_kind_unless_it_needs_a_vgg(
+    tmp_path, keys, network
+):
+    spec = recipe(tmp_path, **keys)
+    del spec["network"]
+    assert gather(parsed(spec)).recipe.network == network
+
+
+@pytest.mark.parametrize(
+    "path", sorted(REPOSITORY.glob("jobs/shipped/**/*.yaml")), ids=lambda x: x.stem
+)
+def test_each_shipped_recipe_takes_a_step(tmp_path, path):
+    keys = (
+        yaml.safe_load(path.read_text())
+        | job(tmp_path, 2, 2)
+        | {"batch": 1, "crop": 64, "held_out": 0}
+    )
+    keys.pop("start_from", None)
+    keys |= {"teacher": "shipped"} if "teacher" in keys else {}
+    assert np.isfinite(Trainer(gather(parsed(keys)), CPU).advance()["total"])

@@ -12,7 +12,7 @@ from stylegrid.report.pictures import psnr, texture
 from stylegrid.stylizer import Stylizer
 
 SECONDS_EACH = 5.0
-GRID_SIDE, DRAFT_SIDE, BATCH = 512, 224, 256
+GRID_SIDE, DRAFT_SIDE, BATCH, PAINTED_BATCH = 512, 224, 256, 32
 STEPS = [0.2, 0.4, 0.6, 0.8, 1]
 
 
@@ -49,6 +49,9 @@ def report(device: torch.device) -> Iterator[str]:
         draft.style(painting),
     )
     yield f"Drafts of {DRAFT_SIDE} px in batches: {_rate(lambda: len(draft.batch(pixels, known)))}"
+    photos = torch.rand(PAINTED_BATCH, 3, GRID_SIDE, GRID_SIDE, device=device)
+    rate = _rate(lambda: len(full.batch(photos, style, abstraction=0.3)))
+    yield f"Default pictures of {GRID_SIDE} px in batches: {rate}"
     best = Stylizer(quality="best", device=device)
     yield f"best at {GRID_SIDE} px: {_rate(lambda: bool(best.stylize(photo, painting)))}"
 

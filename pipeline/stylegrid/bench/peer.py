@@ -10,6 +10,7 @@ from PIL import Image
 from torch import nn
 
 from stylegrid.choices import MethodName
+from stylegrid.render.devices import has_bfloat16
 from stylegrid.report.pictures import texture
 from stylegrid.stylizer import Stylizer
 from styleops.networks.layers import Residual
@@ -32,12 +33,15 @@ class Peer:
         down = [conv(3, 8, 9), relu, conv(8, 16, stride=2), relu, conv(16, 32, stride=2), relu]
         middle = [Residual(*normed(32, 32), relu, *normed(32, 32)) for _ in range(5)]
         back = [up, *normed(32, 16), relu, up, *normed(16, 8), relu, *normed(8, 3, 9), nn.Sigmoid()]
-        self.network = nn.Sequential(*down, *middle, *back).to(memory_format=torch.channels_last)
+        self.dtype = torch.bfloat16 if has_bfloat16(torch.device("cpu")) else torch.float32
+        network = nn.Sequential(*down, *middle, *back)
+        self.network = network.to(self.dtype, memory_format=torch.channels_last)
 
     @torch.inference_mode()
     def __call__(self, image: Image.Image) -> Image.Image:
         pixels = torch.from_numpy(np.array(image)).div(255)[None].permute(0, 3, 1, 2)
-        return Image.fromarray(self.network(pixels).mul(255).byte()[0].permute(1, 2, 0).numpy())
+        picture = self.network(pixels.to(self.dtype)).float()
+        return Image.fromarray(picture.mul(255).byte()[0].permute(1, 2, 0).numpy())
 
 
 def in_turns(*calls: Callable[[], object], rounds: int = ROUNDS) -> list[float]:
@@ -68,9 +72,11 @@ def _ratios(
 ) -> dict[str, str]:
     known, known_in_full = draft.style(painting), full.style(painting)
     calls = {
-        "draft, style known": lambda: draft.stylize(photo, known, abstraction=0),
-        "draft, new style": lambda: draft.stylize(photo, painting, abstraction=0),
-        "full, style known": lambda: full.stylize(photo, known_in_full, abstraction=0),
+        "draft": lambda: draft.stylize(photo, known),
+        "full": lambda: full.stylize(photo, known_in_full),
+        "draft at 0": lambda: draft.stylize(photo, known, abstraction=0),
+        "draft at 0, new style": lambda: draft.stylize(photo, painting, abstraction=0),
+        "full at 0": lambda: full.stylize(photo, known_in_full, abstraction=0),
     }
     baseline, *ours = in_turns(lambda: peer(photo), *calls.values())
     ratios = {name: f"{baseline / time:.2f}x" for name, time in zip(calls, ours, strict=True)}

@@ -10,8 +10,8 @@ from torch import Tensor
 from stylegrid.models import networks
 from stylegrid.models.files import Model
 from styleops import adain, component_transform, style_projection
-from styleops.networks.guide import Guide
 from styleops.linalg import Components
+from styleops.networks.guide import Guide
 from styleops.pixels import whiten
 
 

@@ -27,7 +27,7 @@ SUITES = ("peer", "speed", "calls", "sizes", "print", "scale", "shards")
 )
 @click.option("--encoder", help="A safetensors file of the VGG's weights.")
 def evaluate(**options: Any) -> None:
-    """Score models on held-out pairs. Each is a file or `shipped`, which is also the default."""
+    """Score models on held-out pairs. Each is a file, `paper`, or the default `shipped`."""
     from stylegrid.report.evaluation import evaluate
 
     terminal.table(evaluate(**options))

@@ -2,16 +2,19 @@
 
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from stylegrid.errors import Refused
 
 Batch = tuple[Tensor, ...]
+
+PRODUCTS = {"matmul", "mm", "bmm", "baddbmm", "linear"}
 
 
 def chosen(wanted: torch.device | str | None) -> torch.device:
@@ -91,6 +94,29 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or (
         isinstance(error, RuntimeError) and any(word in str(error) for word in words)
     )
+
+
+class _ProductsInFloat64(TorchFunctionMode):
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = getattr(function, "__name__", "").strip("_")
+        if name not in PRODUCTS or args[0].dtype != torch.float32 or "out" in (kwargs or {}):
+            return function(*args, **(kwargs or {}))
+        wide = (x.double() if isinstance(x, Tensor) else x for x in args)
+        return function(*wide, **(kwargs or {})).float()
+
+
+@contextmanager
+def own_modes(device: torch.device) -> Iterator[None]:
+    """So that pictures do not depend on a caller's settings. Other threads keep theirs."""
+    backend = torch.backends.cuda if device.type == "cuda" else torch.backends.mkldnn
+    # The switch for TF32 holds for the whole process, so it is not ours to turn.
+    rounds = backend.matmul.fp32_precision in ("tf32", "bf16")
+    with (
+        torch.autocast(device.type, enabled=False),
+        torch.inference_mode(False),  # `best` needs gradients
+        _ProductsInFloat64() if rounds else nullcontext(),
+    ):
+        yield
 
 
 class Rendered(NamedTuple):

@@ -10,25 +10,21 @@ from stylegrid.models import networks
 from stylegrid.render import scaling
 from stylegrid.render.batch import Batch
 from stylegrid.render.devices import Rendered
-from stylegrid.render.tiles import Tile, pad, tiles
-from styleops.painting import spectrum
+from stylegrid.render.tiles import ALIGNMENT, Tile, pad, tiles
+from styleops.painting import marks, spectrum
 from styleops.painting.look import LOOK
-from styleops.painting.marks import redraw
+from styleops.painting.patches import describe_sample
 from styleops.pixels import stretch
 
-# A patch and a half, so that tiles meet without a seam.
-HALO = 2 * LOOK.marks.patch
+# Tiles begin at multiples of this, so that they share one grid of patches, and overlap by as much.
+GRID = math.lcm(ALIGNMENT, LOOK.marks.patch, LOOK.print_marks.patch)
 
 
 def enlarge(picture: Tensor, batch: Batch) -> Rendered:
     """Bytes at the photos' size, or at the picture's if that is larger."""
-    uint8 = networks.to_uint8(picture)
-    sizes = [
-        batch.photos.size
-        if min(batch.photos.size) >= min(picture.shape[2:])
-        else (picture.shape[2], picture.shape[3])
-    ]
-    while min(sizes[0]) > LOOK.max_enlargement * min(picture.shape[2:]):
+    uint8, own = networks.to_uint8(picture), (picture.shape[2], picture.shape[3])
+    sizes = [batch.photos.size if min(batch.photos.size) >= min(own) else own]
+    while min(sizes[0]) > 2 * min(own):
         sizes.insert(0, (math.ceil(sizes[0][0] / 2), math.ceil(sizes[0][1] / 2)))
     for size in sizes:
         uint8 = _add_level(uint8, batch, size, is_last=size == sizes[-1])
@@ -36,50 +32,33 @@ def enlarge(picture: Tensor, batch: Batch) -> Rendered:
 
 
 def _add_level(uint8: Tensor, batch: Batch, size: tuple[int, int], is_last: bool) -> Tensor:
-    """The last level's marks cover all the photo's detail but a face's."""
-    subject, side = batch.photos.subject, min(size)
-    detail = subject.face.maximum(LOOK.subject_detail * subject.main)
-    marks = subject.on_faces(LOOK.faces.marks, 1.0) * batch.brush.strength
+    """The subject gains some of the photo's detail, which the last level's marks cover."""
+    subject, visible, side = batch.photos.subject, batch.photos.visible, min(size)
+    detail = LOOK.subject_detail * subject.main * (1 - subject.face)
+    share = subject.on_faces(LOOK.faces.marks, 1.0, side) * batch.brush.strength
     if size != uint8.shape[1:3]:
-        uint8 = scaling.enlarge_with_detail(uint8, batch.photos.uint8, size, detail)
-    uint8, source = pad(uint8), batch.source(side, LOOK.marks)
-    redrawn = stretch(
-        marks if is_last else marks * (1 - detail * (1 - subject.face)), _cells(uint8)
-    )
-    uint8 = _by_tile(
-        uint8,
-        batch,
-        redrawn,
-        lambda pixels, share, tile: redraw(
-            pixels, source, share, (tile.rows.low, tile.columns.low)
-        ),
-    )
-    kernel = spectrum.matching_kernel(
-        spectrum.power(uint8, batch.photos.visible), batch.power(side)
-    )
-    uint8 = _by_tile(
-        uint8,
-        batch,
-        stretch(marks, _cells(uint8)),
-        lambda pixels, share, _: pixels.addcmul_(share, spectrum.filter_lightness(pixels, kernel)),
-    )
+        uint8 = scaling.enlarge_with_detail(uint8, batch.photos.uint8, size, detail + subject.face)
+    uint8, source = pad(uint8), batch.source(side, marks.search_for(side))
+    whole = describe_sample(uint8, source.search, visible)
+
+    def redraw(pixels: Tensor, tile: Tile) -> Tensor:
+        return marks.redraw(pixels, source, side, whole, (tile.rows.low, tile.columns.low))
+
+    uint8 = _change(uint8, batch, share if is_last else share * (1 - detail), redraw)
+    kernel = spectrum.matching_kernel(spectrum.power(uint8, visible), batch.power(side))
+    uint8 = _change(uint8, batch, share, lambda x, _: spectrum.filter_lightness(x, kernel))
     return uint8[:, : size[0], : size[1]]
 
 
-def _cells(uint8: Tensor) -> list[int]:
-    return [n // 8 for n in uint8.shape[1:3]]
-
-
-def _by_tile(
-    uint8: Tensor, batch: Batch, shares: Tensor, change: Callable[[Tensor, Tensor, Tile], Tensor]
+def _change(
+    uint8: Tensor, batch: Batch, share: Tensor, change: Callable[[Tensor, Tile], Tensor]
 ) -> Tensor:
-    """`shares` has a value for each 8 x 8 pixels. `change` gets one for each pixel."""
-    parts = tiles(*uint8.shape[1:3], batch.renderer.budget.tile // len(uint8), HALO)
-    result = torch.empty_like(uint8)
-    for tile in parts:
+    """Add a map's share of a change, a tile at a time."""
+    size, result = uint8.shape[1:3], torch.empty_like(uint8)
+    share = stretch(share, [n // ALIGNMENT for n in size])
+    for tile in tiles(*size, batch.renderer.budget.tile // len(uint8), GRID, GRID):
         pixels = networks.to_pixels(uint8[:, tile.rows.whole, tile.columns.whole])
-        rows, columns = (slice(axis.low // 8, axis.high // 8) for axis in tile)
-        share = stretch(shares[..., rows, columns], pixels.shape[2:])
-        tile.paste(networks.to_uint8(change(pixels, share, tile)), result)
+        weights = stretch(tile.of_map(share), pixels.shape[2:])
+        tile.paste(networks.to_uint8(pixels.addcmul_(weights, change(pixels, tile))), result)
         batch.renderer.on_progress(0)
     return result

@@ -20,7 +20,7 @@ from stylegrid.render.style_loss import (
     style_distance,
     transport,
 )
-from stylegrid.render.tiles import pad, tiles
+from stylegrid.render.tiles import ALIGNMENT, pad, tiles
 from styleops import losses
 from styleops.linalg import Components
 from styleops.losses import Gaussian
@@ -66,12 +66,11 @@ def refine_marks(picture: Rendered, batch: Batch) -> Rendered:
         own = {name: Gaussian(sample) for name, sample in observer.see(whole).items()}
         judged.append((observer, own, targets, observer.scales(observer.see(photo), targets)))
     parts, result = tiles(*uint8.shape[1:3], LOOK.best.tile**2, LOOK.best.overlap), uint8.clone()
-    maps = [stretch(x, [n // 8 for n in uint8.shape[1:3]]) for x in batch.photos.subject]
+    maps = [stretch(x, [n // ALIGNMENT for n in uint8.shape[1:3]]) for x in batch.photos.subject]
     for index, tile in enumerate(parts):
         start = networks.to_pixels(uint8[:, tile.rows.whole, tile.columns.whole])
         in_turn = [_tile_loss(start, *one) for one in judged]
-        rows, columns = (slice(axis.low // 8, axis.high // 8) for axis in tile)
-        subject = Subject(*(x[..., rows, columns] for x in maps))
+        subject = Subject(*map(tile.of_map, maps))
         progress = partial(_report, batch, index / len(parts), (index + 1) / len(parts), last=True)
         change = _optimise(start, in_turn, subject, batch, LOOK.best.steps[2], progress)
         tile.paste(networks.to_uint8(start + change), result)

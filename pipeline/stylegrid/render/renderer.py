@@ -61,7 +61,12 @@ class Renderer:
         self.cache = Cache()  # of what is known of styles
         # Called often, with the share that is done of a picture that takes long, or else with 0.
         self.on_progress: Callable[[float], None] = lambda share: None
-        self.precision = precision = Precision.fastest(config.quality, device)
+        self.model = model
+        self.load(Precision.fastest(config.quality, device))
+
+    def load(self, precision: Precision) -> None:
+        """Build the networks."""
+        self.precision, device, model = precision, self.device, self.model
 
         def as_encoder(network: nn.Module) -> nn.Module:
             return optimize_for_inference(network, device, precision.encoder)

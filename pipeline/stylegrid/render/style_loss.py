@@ -16,7 +16,7 @@ from styleops.linalg import Components
 from styleops.losses import Gaussian
 from styleops.networks.vgg import Vgg
 from styleops.painting.look import LOOK
-from styleops.pixels import level_lightness, sample, spread_places
+from styleops.pixels import level_lightness, sample, sample_windows
 from styleops.transforms import cwft
 
 Samples = dict[str, Tensor]
@@ -36,13 +36,8 @@ def pieces_of(uint8: Tensor) -> Tensor:
     """The pixels of a (1, H, W, 3) image, or of pieces from all over it if it is large."""
     if uint8[..., 0].numel() <= (PIECES * PIECE) ** 2 or min(uint8.shape[1:3]) < PIECE:
         return networks.to_pixels(uint8)
-    windows = uint8[0].unfold(0, PIECE, 1).unfold(1, PIECE, 1)
-    places = spread_places(windows.shape[:2], PIECES**2, uint8.device)
-    pieces = windows[places // windows.shape[1], places % windows.shape[1]]
-    return (
-        pieces.unflatten(0, (PIECES, PIECES)).permute(2, 0, 3, 1, 4).flatten(3).flatten(1, 2)[None]
-        / 255
-    )
+    pieces = sample_windows(uint8, PIECE, PIECES**2).unflatten(1, (PIECES, PIECES))
+    return pieces.permute(0, 3, 1, 4, 2, 5).flatten(4).flatten(2, 3)
 
 
 class Observer(NamedTuple):

@@ -40,24 +40,30 @@ class Tile(NamedTuple):
     rows: Stretch
     columns: Stretch
 
+    def of_map(self, maps: Tensor) -> Tensor:
+        """Its part of (B, C, h, w) maps that have a value for each ALIGNMENT pixels."""
+        rows, columns = (slice(axis.low // ALIGNMENT, axis.high // ALIGNMENT) for axis in self)
+        return maps[..., rows, columns]
+
     def paste(self, own: Tensor, whole: Tensor) -> None:
         """Copy the core of this tile's (B, h, w, C) values into the whole image."""
         rows, columns = self
         whole[:, rows.core, columns.core] = own[:, rows.core_within(), columns.core_within()]
 
 
-def _stretches(length: int, longest: int, halo: int) -> list[Stretch]:
+def _stretches(length: int, longest: int, halo: int, grid: int) -> list[Stretch]:
     count = math.ceil(length / longest)
-    edges = [length // ALIGNMENT * i // count * ALIGNMENT for i in range(count + 1)]
+    edges = sorted({length, *(length // grid * i // count * grid for i in range(count))})
     return [Stretch(max(0, a - halo), a, b, min(length, b + halo)) for a, b in pairwise(edges)]
 
 
-def tiles(height: int, width: int, max_pixels: int, halo: int) -> list[Tile]:
-    """One tile if the image fits. Both sides and the halo are multiples of ALIGNMENT."""
+def tiles(height: int, width: int, max_pixels: int, halo: int, grid: int = ALIGNMENT) -> list[Tile]:
+    """One tile if the image fits. The sides, the halo and the grid of corners are multiples of ALIGNMENT."""
     fits = height * width <= max_pixels
     longest = max(height, width) if fits else max(math.isqrt(max_pixels) - 2 * halo, halo)
     return [
-        Tile(*both) for both in product(*(_stretches(n, longest, halo) for n in (height, width)))
+        Tile(*both)
+        for both in product(*(_stretches(n, longest, halo, grid) for n in (height, width)))
     ]
 
 

@@ -13,6 +13,7 @@ from stylegrid.io import generated
 from stylegrid.io.drawing import Cell, sheet
 from stylegrid.io.images import Resize
 from stylegrid.io.locations import located, refusing
+from stylegrid.models.editions import PAPER
 from stylegrid.stylizer import Stylizer, load_image
 from stylegrid_manifests import storage
 
@@ -31,11 +32,9 @@ def write_components(
             if not storage.find(file):
                 raise Refused(f"{place}: {file} is not a file. Name one image.")
     generated.require_free("--output", uri)
-    # An edge past the standalone model's components asks for the model on the VGG.
-    named = {
-        "bands": {"first": (0, max(edges or EDGES))},
-        "model": model and located("--model", model),
-    }
+    # An edge past the standalone model's components asks for the paper's.
+    model = model if model in (None, PAPER) else located("--model", str(model))
+    named = {"bands": {"first": (0, max(edges or EDGES))}, "model": model}
     channels = model_for(RenderConfig.model_validate(named)).card.channels
     drawn = components_sheet(content, style, sorted({0, *(edges or EDGES), channels}), model)
     generated.write_image(uri, drawn)

@@ -17,7 +17,7 @@ from stylegrid.config.stylize import Spec
 from stylegrid.errors import BadInput, Refused
 from stylegrid.io import readers
 from stylegrid.io.locations import refusing
-from stylegrid.models import editions, files
+from stylegrid.models import files
 from stylegrid.render import devices
 from stylegrid.render.devices import Precision
 from stylegrid.report.pictures import psnr, texture
@@ -65,7 +65,7 @@ def _ray() -> str:
 
 
 def _weights() -> str:
-    for path in (*files.WEIGHTS.glob("*/*.safetensors"), editions.shipped(), files.NARROW_VGG):
+    for path in files.WEIGHTS.rglob("*.safetensors"):
         files.unpack(str(path))
     return "all can be read"
 

@@ -20,6 +20,13 @@ from stylegrid.report.pictures import psnr
 from stylegrid.stylizer import Stylizer, load_image
 from styleops import losses
 
+# A picture larger than the first is also scored at 100%, and its other scores are taken at the second.
+PRINT_SIDE, SCORED_SIDE = 1000, 384
+
+
+def shrink(image: Image.Image, side: int) -> Image.Image:
+    return images.resized(image, images.Resize(side, enlarge=False).size(*image.size))
+
 
 class Reference:
     """One pair as one judge sees it."""
@@ -59,9 +66,15 @@ def _stylizers(
     """By the model's name and the method."""
     stylizers: dict[tuple[str, str], Stylizer] = {}
     for name in names or ["shipped"]:
-        uri = editions.shipped() if name == "shipped" else located("model", name)
-        card = files.read_model(uri).card
-        for method in card.methods:
+        uri = (
+            name
+            if name == editions.PAPER
+            else editions.shipped()
+            if name == "shipped"
+            else located("model", name)
+        )
+        card = files.read_model(editions.shipped() if name == editions.PAPER else uri).card
+        for method in dict.fromkeys(card.methods):
             if not methods or method in methods:
                 chosen = quality or ("draft" if card.student else "full")
                 stylizers[name, method] = Stylizer(
@@ -96,16 +109,30 @@ def evaluate(
     }
     for pair in zip(photos, itertools.cycle(paintings)):
         photo, painting = (images.on_white(load_image(uri, images.Resize(size))) for uri in pair)
-        seen = judges(photo), judges(painting)
+        small = [
+            shrink(image, SCORED_SIDE) if min(photo.size) > PRINT_SIDE else image
+            for image in (photo, painting)
+        ]
+        seen, faces = (judges(small[0]), judges(small[1])), judges.faces_in(small[0])
         references = {judge: Reference(seen[0][judge], seen[1][judge]) for judge in seen[0]}
         firsts: dict[str, Image.Image] = {}  # by method
         for key, stylizer in stylizers.items():
             (_, unchanged), (_, picture) = stylizer.sweep(
                 photo, painting, alpha=[0, 1], abstraction=abstraction
             )
-            judged, row = judges(picture), scores[key]
+            row = scores[key]
+            row["alpha 0, dB"].append(psnr(unchanged, photo))
+            row["from the first, dB"].append(psnr(picture, firsts.setdefault(key[1], picture)))
+            if (side := min(picture.size)) > PRINT_SIDE:
+                pieces = (judges.close_up(shrink(x, side)) for x in (photo, painting, picture))
+                reference = Reference(next(pieces), next(pieces))
+                row["close_up"].append(reference.left("wasserstein", next(pieces)))
+                picture = shrink(picture, SCORED_SIDE)
+            for box in faces:
+                row["face_kept"].append(judges.subject_kept(picture.crop(box), small[0].crop(box)))
+            judged = judges(picture)
             row["brush_left"].append(references["brush"].left("wasserstein", judged["brush"]))
-            row["subject_kept"].append(judges.subject_kept(picture, photo))
+            row["subject_kept"].append(judges.subject_kept(picture, small[0]))
             for judge in ("VGG", "ResNet"):
                 reference = references[judge]
                 row[f"{judge} style_left"].append(reference.left("wasserstein", judged[judge]))
@@ -115,8 +142,6 @@ def evaluate(
             row["content distance"].append(
                 losses.relative_error(judged["VGG"][2], seen[0]["VGG"][2]).item()
             )
-            row["alpha 0, dB"].append(psnr(unchanged, photo))
-            row["from the first, dB"].append(psnr(picture, firsts.setdefault(key[1], picture)))
     return [
         {"model": name, "method": method, **{k: f"{fmean(v):.3f}" for k, v in row.items()}}
         for (name, method), row in scores.items()

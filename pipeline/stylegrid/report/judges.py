@@ -4,6 +4,9 @@ Models train against VGG. ResNet-18 and DINOv2 are second opinions, and mean som
 nothing is trained against them.
 """
 
+from itertools import product
+
+import numpy as np
 import safetensors.torch
 import torch
 import torch.nn.functional as F
@@ -13,11 +16,14 @@ from torch import Tensor, nn
 
 from stylegrid.models import files, networks
 from stylegrid.render import devices
+from stylegrid.render.batch import subject_finder
 from styleops.networks.layers import Conv
+from styleops.painting.subject import Subject, face_boxes
 from styleops.pixels import normalised
 
 VGG_LAYERS = ("relu1_2", "relu2_2", "relu3_3", "relu4_3")
 RESNET, DINO = "timm/resnet18.a1_in1k", "facebook/dinov2-small"
+PIECE = 256
 Samples = list[Tensor]
 
 
@@ -54,6 +60,21 @@ class Judges:
             "ResNet": self._by_resnet(image),
             "brush": self._by_resnet(levelled) + self._by_resnet(levelled.reduce(2))[:3],
         }
+
+    @torch.no_grad()
+    def close_up(self, image: Image.Image) -> Samples:
+        """The shallow samples of `brush`, pooled over a 3 x 3 spread of pieces at 100%."""
+        levelled = ImageOps.equalize(image.convert("L"))
+        corners = (np.linspace(0, side - PIECE, 3).astype(int).tolist() for side in image.size)
+        pieces = (levelled.crop((x, y, x + PIECE, y + PIECE)) for x, y in product(*corners))
+        seen = (self._by_resnet(piece)[:3] for piece in pieces)
+        return [torch.cat(layer, 2) for layer in zip(*seen, strict=True)]
+
+    @torch.no_grad()
+    def faces_in(self, photo: Image.Image) -> list[tuple[int, int, int, int]]:
+        """Boxes, as our own network finds them."""
+        pixels = self._pixels(photo)
+        return face_boxes(Subject.find(subject_finder(self.device), pixels), photo.size)
 
     @torch.no_grad()
     def subject_kept(self, picture: Image.Image, photo: Image.Image) -> float:

@@ -87,7 +87,7 @@ def _train_on_ray(inputs: TrainInputs, marker: str, joined: cluster.Cluster) -> 
             ),
             run_config=ray.train.RunConfig(
                 name=unique_name(),
-                storage_path=place.removeprefix("s3://"),
+                storage_path=storage.filesystem_path(place),
                 storage_filesystem=store,
                 failure_config=ray.train.FailureConfig(max_failures=MAX_RESTARTS),
             ),

@@ -34,13 +34,16 @@ class BatchRunner:
         self.style = lru_cache(2 * STYLES_PER_BLOCK)(lambda file: Style(loader_of(file), renderer))
         self._since_shortage = 0
 
+    def _room(self, loaded: LoadedContent) -> int:
+        return room(self.renderer, loaded.tasks[0].outputs[0].point, *loaded.picture.image.size)
+
     def _can_share_a_batch(self, loaded: LoadedContent) -> bool:
         image, (task, *others) = loaded.picture.image, loaded.tasks
         return (
             not (others or loaded.mask or self.renderer.config.preview_size)
             and len(task.outputs) == len(task.inputs.styles) == 1
             and not task.inputs.start
-            and room(self.renderer, task.outputs[0].point, *image.size) > 1
+            and self._room(loaded) > 1
             and image.mode == "RGB"
             and not inside_border(image)
         )
@@ -55,13 +58,17 @@ class BatchRunner:
             size = loaded.picture.image.size
             waiting.setdefault(size, []).append(loaded)
             pixels = {size: len(same) * math.prod(size) for size, same in waiting.items()}
-            if len(waiting[size]) >= self.renderer.room(*size):
+            if len(waiting[size]) >= self._room(loaded):
                 yield waiting.pop(size)
             elif sum(pixels.values()) > BATCHES_WAITING * self.renderer.budget.batch:
                 yield waiting.pop(max(pixels, key=pixels.__getitem__))
         yield from waiting.values()
 
     def render(self, batch: list[LoadedContent], outcome: Outcome) -> Rendering:
+        with devices.own_modes(self.renderer.device):  # a small job runs in its caller's process
+            yield from self._render(batch, outcome)
+
+    def _render(self, batch: list[LoadedContent], outcome: Outcome) -> Rendering:
         self._since_shortage += 1
         if self._since_shortage > BATCHES_BEFORE_RETRY:
             self.renderer.budget = self.whole_budget

@@ -8,10 +8,14 @@ import torch
 from PIL import Image
 
 from stylegrid import Stylizer
-from stylegrid.render import collage, painter, refining
+from stylegrid.config.axes import Point
+from stylegrid.models import networks
+from stylegrid.render import style_loss
+from stylegrid.render.compositing import Compositor
 from stylegrid.render.devices import Budget
 from styleops import losses
-from tests.helpers import distance, painting, photo, worst
+from styleops.painting.look import LOOK
+from tests.helpers import distance, painting, photo, shorten_best, worst
 from tests.servers import REPOSITORY
 
 PHOTO, PAINTING = photo(0, (192, 176)), painting(3, (176, 176))
@@ -69,19 +73,94 @@ def test_blends_masks_and_keep_colour_work_with_abstraction(full):
     assert distance(own, kept) < 3
 
 
-def test_a_large_picture_is_the_working_one_with_more_detail_tiled_or_not(full, monkeypatch):
-    monkeypatch.setattr(painter, "WORKING_SIDE", 208)
-    content = photo(0, (624, 624))
-    small, large = (full.stylize(content, PAINTING, size=size) for size in (208, None))
-    assert distance(large.resize(small.size, Image.Resampling.BICUBIC), small) < 8
+def test_a_large_picture_has_finer_marks_tiled_or_not(full, monkeypatch):
+    content, style = photo(0, (900, 900)), full.style(painting(3, (600, 600)))
+    small, large = (full.stylize(content, style, size=size) for size in (384, None))
     enlarged = small.resize(large.size, Image.Resampling.BICUBIC)
     assert (
         np.abs(np.diff(np.asarray(large, float), axis=0)).mean()
         > 1.2 * np.abs(np.diff(np.asarray(enlarged, float), axis=0)).mean()
     )
-    monkeypatch.setattr(full.renderer, "budget", Budget(1, 170**2))
-    monkeypatch.setattr(collage, "STRIP_PIXELS", 2**15)
-    assert distance(full.stylize(content, PAINTING), large) < 1
+    monkeypatch.setattr(full.renderer, "budget", Budget(1, 400**2))
+    assert distance(full.stylize(content, style), large) < 1
+
+
+def test_a_picture_is_the_same_from_256_px_up(full):
+    content, style = photo(0, (700, 600)), full.style(painting(3, (500, 400)))
+    draft = Stylizer(quality="draft").stylize(content, style, size=256)
+    for size in (384, None):
+        picture = full.stylize(content, style, size=size)
+        assert (
+            distance(*(x.resize((149, 128), Image.Resampling.LANCZOS) for x in (draft, picture)))
+            < 7
+        )
+
+
+@pytest.mark.parametrize("method", ["cwft", "projection", "adain"])
+def test_a_picture_does_not_depend_on_its_batch(method, monkeypatch):
+    stylizer = Stylizer(method, quality="exact", device="cpu")
+    monkeypatch.setattr(stylizer.renderer, "budget", Budget(2**20, 2**20))
+    photos = [photo(number, (96, 96)) for number in range(3)]
+    styles = [stylizer.style(painting(n, (120 + 30 * n, 140))) for n in (0, 1)]
+    blends, pixels = (
+        [styles[:1], styles[1:], styles[:1]],
+        networks.uint8_of(photos).permute(0, 3, 1, 2),
+    )
+    axes = [
+        {"abstraction": 0.3},
+        {"abstraction": 0.9, "variant": 2},
+        {"abstraction": 0.5, "alpha": 0.6, "stroke": 2},
+    ]
+    together = stylizer.render(pixels, blends, list(map(stylizer.point, axes)))
+    for content, blend, keys, uint8 in zip(photos, blends, axes, together, strict=True):
+        assert (
+            distance(uint8.permute(1, 2, 0).numpy(), stylizer.stylize(content, blend, **keys)) < 0.5
+        )
+    grid = {"beta": {"upper": [0.3, 1]}} if method == "cwft" else {"variant": [0, 1]}
+    swept = [picture for _, picture in stylizer.sweep(photos[0], styles, **grid)]
+    monkeypatch.setattr(stylizer.renderer, "budget", Budget(1, 2**20))
+    for picture, (_, alone) in zip(swept, stylizer.sweep(photos[0], styles, **grid), strict=True):
+        assert distance(picture, alone) < 0.5
+
+
+@pytest.mark.parametrize("keys", [{}, {"alpha": 0.5}, {"abstraction": 0.0}], ids=str)
+def test_a_print_follows_the_stored_picture_whatever_drew_that(full, keys):
+    content, point = (
+        photo(0, (480, 440)),
+        Point(abstraction=0.3, beta=(1, 1, 1), mix=((1, 1, 1),))._replace(**keys),
+    )
+    stored = full.stylize(content, PAINTING, size=220, **{"variant": 5, **keys})
+    compositor, styles = Compositor(full.renderer, content, None, None), [full.style(PAINTING)]
+    followed, fresh = (
+        next(compositor.paint(styles, [point], start=start)).resize(
+            (60, 55), Image.Resampling.LANCZOS
+        )
+        for start in (stored, None)
+    )
+    small = stored.resize((60, 55), Image.Resampling.LANCZOS)
+    assert distance(followed, small) < min(3, distance(fresh, small) / 2)
+
+
+def test_a_face_is_found_and_keeps_its_features_at_any_abstraction(full):
+    content, face = photo(0, (384, 384)), (135, 55, 205, 130)
+
+    def likeness(picture, box):
+        edges = (
+            np.diff(np.asarray(x.crop(box).convert("L").reduce(2), float), axis=0)
+            for x in (content, picture)
+        )
+        return np.corrcoef(*(x.ravel() for x in edges))[0, 1]
+
+    picture = full.stylize(content, painting(0, (384, 384)), abstraction=1, variant=1)
+    assert likeness(picture, face) > max(0.75, likeness(picture, (0, 150, 384, 384)) + 0.1)
+    assert distance(picture.crop(face), content.crop(face)) > 15
+
+
+def test_the_methods_give_pictures_of_their_own():
+    pictures = [
+        Stylizer(method).stylize(PHOTO, PAINTING) for method in ("cwft", "projection", "adain")
+    ]
+    assert all(distance(a, b) > 6 for a, b in itertools.combinations(pictures, 2))
 
 
 @pytest.mark.parametrize("side", [32, 96])
@@ -112,7 +191,7 @@ def test_a_smooth_sky_shows_no_stripes_along_its_bands(full):
 
 
 def test_a_small_stroke_still_has_many_patches_to_choose_from(full):
-    assert len(full.style(PAINTING).patches(0.125, 128).keys) > 1000
+    assert len(full.style(PAINTING).patches(0.125, 256, LOOK.collage).keys.starts.unique()) > 1000
 
 
 def test_a_draft_has_the_full_pictures_shapes(full):
@@ -147,14 +226,15 @@ def test_variants_repeat_differ_and_keep_the_paintings_mean_colour(method, abstr
 
 @pytest.fixture
 def best(monkeypatch):
-    quick = refining.OVER_A_COLLAGE._replace(steps=(8, 13, 2))
-    monkeypatch.setattr(refining, "OVER_A_COLLAGE", quick)
+    shorten_best(monkeypatch, (4, 13, 2))
     return Stylizer(quality="best", device="cpu")
 
 
 def style_distance(picture):
     pixels = (torch.tensor(np.array(x)).permute(2, 0, 1)[None] / 255 for x in (picture, PAINTING))
-    seen = (painter.narrow_vgg(x.device, x.dtype).taps(x, ["relu3_3"])["relu3_3"] for x in pixels)
+    seen = (
+        style_loss.narrow_vgg(x.device, x.dtype).taps(x, ["relu3_3"])["relu3_3"] for x in pixels
+    )
     return losses.wasserstein(*(losses.Gaussian(maps.relu().flatten(2)) for maps in seen))
 
 
@@ -187,7 +267,7 @@ def test_best_honours_betas_blends_and_masks_at_any_size(best):
 
 
 def test_best_works_in_and_after_inference_mode(best):
-    painter.narrow_vgg.cache_clear()
+    style_loss.narrow_vgg.cache_clear()
     with torch.inference_mode():
         Stylizer(device="cpu").stylize(PHOTO, PAINTING)
         inside = best.stylize(PHOTO, PAINTING, size=48)
