@@ -22,8 +22,8 @@ from styleops.kernels.optimize import optimize_for_inference
 from styleops.networks.subject import STRIDE, SubjectFinder
 from styleops.pixels import lightness
 
-STEPS, BATCH, CROP, LEARNING_RATE = 4000, 16, 128, 0.003
-FACE_SIDES, MAX_ZOOM = (14, 120), 4
+STEPS, BATCH, CROP, LEARNING_RATE = 6400, 16, 128, 0.003
+FACE_SIDES, MAX_ZOOM = (10, 130, 18), 4  # the least, the most and the commonest
 FACE_CROP_SHARE, FACE_WEIGHT, MISS_WEIGHT = 0.55, 3, 3
 SURE, POSSIBLE = 0.95, 0.7
 
@@ -52,11 +52,12 @@ def label(path: Path, detector: MTCNN, vgg: torch.nn.Module) -> Example:
 
 def draw_crop(example: Example, on_a_face: bool) -> list[Image.Image]:
     """The image and its labels, zoomed, tilted and perhaps mirrored."""
-    zoom = 2 ** random.uniform(-0.3, 1)
+    # As far as faces are zoomed, or the network would take any blur for a face.
+    zoom = MAX_ZOOM ** random.triangular(-0.15, 1.1, 0.1)
     x, y = (n / 2 + random.uniform(-0.5, 0.5) * (n - CROP / zoom) for n in example.image.size)
     if on_a_face:
         left, top, right, bottom = random.choice(example.faces)
-        side = math.exp(random.uniform(*map(math.log, FACE_SIDES)))
+        side = math.exp(random.triangular(*map(math.log, FACE_SIDES)))
         zoom = min(MAX_ZOOM, max(0.5, side / (bottom - top)))
         middle = ((left + right) / 2, (top + bottom) / 2)
         x, y = (n + random.uniform(-0.35, 0.35) * CROP / zoom for n in middle)

@@ -40,6 +40,7 @@ class Bands(NamedTuple):
 
 
 class Faces(NamedTuple):
+    chances: tuple[float, float] = (0.15, 0.5)  # from no face to a whole one, as the network says
     reach: int = 9  # in places of the face map: a face that fills this square counts as large
     plain: float = 1.0  # how far the collage gives way to the photo on a face
     likeness: tuple[float, float] = (0.5, 0.2)  # of the photo in a small face, and in a large one
@@ -49,7 +50,7 @@ class Faces(NamedTuple):
 class Spectrum(NamedTuple):
     """The finest scales get the painting's energy in each direction."""
 
-    window: int = 12  # the longest wave that is changed
+    window: int = 24  # the longest wave that is changed
     gains: tuple[float, float] = (0.4, 2.5)  # more would ring at edges
 
 

@@ -28,7 +28,8 @@ class Subject(NamedTuple):
         scale = min(1, finder.SIDE / min(photo.shape[2:])) / finder.ALIGNMENT
         size = [finder.ALIGNMENT * max(2, round(scale * n)) for n in photo.shape[2:]]
         main, face = network(resize(photo, size)).float().sigmoid().contiguous().split(1, 1)
-        reach = LOOK.faces.reach
+        (low, high), reach = LOOK.faces.chances, LOOK.faces.reach
+        face = ((face - low) / (high - low)).clamp(0, 1)
         largeness = F.avg_pool2d(face, reach, 1, reach // 2, count_include_pad=False)
         return cls(main, face, F.max_pool2d(largeness, reach, 1, reach // 2))
 

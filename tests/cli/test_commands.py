@@ -166,7 +166,7 @@ def test_doctor_passes_a_sound_spec_and_names_what_is_wrong_with_another(place, 
 def test_doctor_finds_a_precision_that_draws_wrongly(monkeypatch):
     halved = Precision(torch.float32, torch.bfloat16)
     monkeypatch.setattr(Precision, "fastest", lambda *_: halved)
-    monkeypatch.setattr("stylegrid.report.doctor.LEAST_DECIBELS", 90)
+    monkeypatch.setattr("stylegrid.doctor.LEAST_DECIBELS", 90)
     result = command("doctor")
     assert result.exit_code == 1 and "Set quality: exact" in result.output
 
@@ -223,7 +223,7 @@ def test_a_file_name_cannot_steer_the_terminal(tmp_path):
 
 
 def test_components_draws_a_sheet_and_overwrites_no_other_file(tmp_path, monkeypatch):
-    monkeypatch.setattr("stylegrid.report.components.SIZE", 64)
+    monkeypatch.setattr("stylegrid.choose.components.SIZE", 64)
     job(tmp_path)
     pair = (tmp_path / "photos/p0.png", tmp_path / "paintings/s0.png")
     assert command("components", *pair, "--output", tmp_path / "sheet.png").exit_code == 0

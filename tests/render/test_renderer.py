@@ -6,12 +6,12 @@ from PIL import Image, ImageOps
 from stylegrid import Stylizer
 from stylegrid.bench.plain import Plain
 from stylegrid.errors import Refused
+from stylegrid.io.textures import psnr
 from stylegrid.models import editions, networks
 from stylegrid.models import files as models
 from stylegrid.render import cache, renderer
 from stylegrid.render.devices import Budget, Precision
 from stylegrid.render.inputs import inside_border
-from stylegrid.report.pictures import psnr
 from tests.helpers import distance, file_of, painting, photo, worst
 
 METHODS = ["cwft", "projection", "adain"]

@@ -19,9 +19,9 @@ from stylegrid.config.train import Recipe
 from stylegrid.execute.verify import verify
 from stylegrid.io import encoding
 from stylegrid.io.images import Picture
+from stylegrid.io.textures import texture
 from stylegrid.plan.roots import open_root
 from stylegrid.render import devices
-from stylegrid.report.pictures import texture
 from stylegrid.stylizer import Stylizer
 from stylegrid.train.inputs import gather
 from stylegrid.train.trainer import Trainer

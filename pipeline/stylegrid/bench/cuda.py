@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 
 import torch
 
+from stylegrid.doctor import examine
+from stylegrid.io.textures import psnr, texture
 from stylegrid.render import devices
-from stylegrid.report.doctor import examine
-from stylegrid.report.pictures import psnr, texture
 from stylegrid.stylizer import Stylizer
 
 SECONDS_EACH = 5.0

@@ -10,8 +10,8 @@ from PIL import Image
 from torch import nn
 
 from stylegrid.choices import MethodName
+from stylegrid.io.textures import texture
 from stylegrid.render.devices import has_bfloat16
-from stylegrid.report.pictures import texture
 from stylegrid.stylizer import Stylizer
 from styleops.networks.layers import Residual
 

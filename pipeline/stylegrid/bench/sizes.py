@@ -8,7 +8,7 @@ from typing import Any
 
 from stylegrid.bench.runners import peak_memory
 from stylegrid.io import encoding, images
-from stylegrid.report.pictures import texture
+from stylegrid.io.textures import texture
 
 SIDES = {"sizes": (256, 512, 1024, 2048), "print": (7072,)}
 

@@ -23,11 +23,11 @@ from stylegrid.choices import MethodName
 from stylegrid.config.stylize import Spec
 from stylegrid.execute.committer import Committer
 from stylegrid.execute.driver import whole_model
+from stylegrid.io.textures import texture
 from stylegrid.models import editions, files
 from stylegrid.plan.pictures.job import Job
 from stylegrid.plan.pictures.spec_plan import SpecPlan
 from stylegrid.render import devices
-from stylegrid.report.pictures import texture
 
 HAS_RAY = importlib.util.find_spec("ray") is not None
 Runner = RayRunner | LocalRunner

@@ -6,8 +6,8 @@ from typing import Any
 from PIL import ImageChops
 
 from stylegrid.io import encoding, images
+from stylegrid.io.textures import texture
 from stylegrid.io.threads import in_threads
-from stylegrid.report.pictures import texture
 from stylegrid_manifests import storage
 
 # Lines of text and tables.

@@ -140,12 +140,12 @@ def pick(root: str, number: int, per_content: bool, spec: str) -> None:
     multiple=True,
     help="Where a band ends. Repeat it.",
 )
-@click.option("--model", help="A model's file.")
+@click.option("--model", help="`paper`, or a model's file.")
 def components(
     content: str, style: str, output: str | None, edges: tuple[int, ...], model: str | None
 ) -> None:
     """Draw what each band of a style does, with its share of the variance."""
-    from stylegrid.report.components import write_components
+    from stylegrid.choose.components import write_components
 
     say(f"Sheet: {write_components(content, style, output, edges, model)}")
 

@@ -28,7 +28,7 @@ SUITES = ("peer", "speed", "calls", "sizes", "print", "scale", "shards")
 @click.option("--encoder", help="A safetensors file of the VGG's weights.")
 def evaluate(**options: Any) -> None:
     """Score models on held-out pairs. Each is a file, `paper`, or the default `shipped`."""
-    from stylegrid.report.evaluation import evaluate
+    from stylegrid.train.evaluation import evaluate
 
     terminal.table(evaluate(**options))
 
@@ -37,7 +37,7 @@ def evaluate(**options: Any) -> None:
 @spec_options
 def doctor(spec_file: str | None, **options: Any) -> None:
     """Check this machine's devices, the weights, and a spec's stores."""
-    from stylegrid.report.doctor import examine
+    from stylegrid.doctor import examine
 
     has_spec, sound = spec_file or any(options.values()), True
     for finding in examine(spec_of(spec_file, options) if has_spec else None):

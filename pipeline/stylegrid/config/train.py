@@ -57,6 +57,8 @@ class Loss(Section):
     """Scale each of the VGG's channels to a mean of 1, as in the papers' VGG."""
     brush_weight: Weight = 0
     """The style term again, on lightness alone and at half the size."""
+    levelled: bool = False
+    """That lightness gets an even histogram, so that tone cannot stand in for strokes."""
     content: Literal["correlation", "distance"] = "correlation"
     content_weight: Weight = 0.4
     content_layers: dict[str, Weight] = {"relu3_3": 1, "relu4_3": 1}

@@ -16,7 +16,7 @@ from stylegrid.config.train import Recipe
 from styleops import losses
 from styleops.linalg import widened
 from styleops.networks.vgg import Vgg
-from styleops.pixels import lightness
+from styleops.pixels import level_lightness, lightness
 
 Samples = dict[str, Tensor]
 
@@ -63,7 +63,8 @@ class PerceptualLoss:
         with self.autocast(pixels.device):
             taps = self.vgg.taps(pixels, self.recipe.vgg_taps)
             if self.loss.brush_weight:
-                grey = F.avg_pool2d(lightness(pixels), 2).expand(-1, 3, -1, -1)
+                grey = (level_lightness if self.loss.levelled else lightness)(pixels)[:, :1]
+                grey = F.avg_pool2d(grey, 2).expand(-1, 3, -1, -1)
                 brush = self.vgg.taps(grey, BRUSH_LAYERS).values()
                 taps |= zip(self._brush_layers, brush, strict=True)
         samples = {name: widened(maps).relu().flatten(2) for name, maps in taps.items()}

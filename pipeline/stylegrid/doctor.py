@@ -17,10 +17,10 @@ from stylegrid.config.stylize import Spec
 from stylegrid.errors import BadInput, Refused
 from stylegrid.io import readers
 from stylegrid.io.locations import refusing
+from stylegrid.io.textures import psnr, texture
 from stylegrid.models import files
 from stylegrid.render import devices
 from stylegrid.render.devices import Precision
-from stylegrid.report.pictures import psnr, texture
 from stylegrid.stylizer import Stylizer
 from stylegrid_manifests import storage
 

@@ -14,10 +14,10 @@ from stylegrid.errors import Refused
 from stylegrid.io import images
 from stylegrid.io.locations import located
 from stylegrid.io.sources import expand
+from stylegrid.io.textures import psnr
 from stylegrid.models import editions, files
-from stylegrid.report.judges import Judges, Samples
-from stylegrid.report.pictures import psnr
 from stylegrid.stylizer import Stylizer, load_image
+from stylegrid.train.judges import Judges, Samples
 from styleops import losses
 
 # A picture larger than the first is also scored at 100%, and its other scores are taken at the second.
