@@ -40,7 +40,7 @@ class Brush(NamedTuple):
         return cwft.colouring(own, self.gains(own, style))
 
     def gains(self, own: Components, style: int) -> Tensor:
-        """For each of that style's components. They keep its variance, but for a blend's weights."""
+        """For that style's components. They keep its variance, but for a blend's weights."""
         beta, mix = self.strengths.beta[:, 1:], self.strengths.mix[:, style, 1:]
         gains = mix if len(self.bands) == 1 else component_gains(own, self.bands, beta, mix)
         if self.variation:

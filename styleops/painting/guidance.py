@@ -117,7 +117,7 @@ def keep_contrast(beta: Tensor, shares: Tensor) -> Tensor:
 
 
 def component_gains(style: Components, bands: Sequence[Band], beta: Tensor, mix: Tensor) -> Tensor:
-    """(B, C), from each band's (B, bands) beta and weight in a blend. The betas keep the contrast."""
+    """(B, C), from (B, bands) betas and weights in a blend. The betas keep the contrast."""
     members = membership(style, bands)
     betas, weights = ((values[..., None] * members).sum(1) for values in (beta, mix))
     return keep_contrast(betas, style.variance_shares) * weights

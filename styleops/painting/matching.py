@@ -173,9 +173,8 @@ def _overlap(patches: Tensor, shifts: Tensor, search: Search) -> Tensor:
     )
     # The shifts have the patches' weights, which can be applied an axis at a time.
     across = torch.lerp(shifts[:, :, :-1, None], shifts[:, :, 1:, None], window[0, :, None])
-    pixels = torch.lerp(
-        *(x.flatten(2)[:, :, None] for x in (across[:, :-1], across[:, 1:])), window[0, :, None]
-    )
+    across = across.flatten(2)[:, :, None]
+    pixels = torch.lerp(across[:, :-1], across[:, 1:], window[0, :, None])
     weights = (
         window[:, None, :, None] * window.repeat_interleave(3, 1).repeat(1, columns)[:, None] / 255
     )

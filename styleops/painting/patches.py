@@ -131,6 +131,6 @@ class Patches(NamedTuple):
 
 
 def mean_colours(descriptors: Tensor, search: Search) -> Tensor:
-    """(B, N, 3), from (B, N, D). The means' filters are orthogonal, each a colour times a window."""
+    """(B, N, 3), from (B, N, D). The means' filters are orthogonal colours times one window."""
     colours = basis(search, descriptors.device)[:MEANS].sum((2, 3))
     return descriptors[..., :MEANS] @ (colours / colours.square().sum(1, keepdim=True))

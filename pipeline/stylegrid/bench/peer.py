@@ -35,7 +35,7 @@ class Peer:
         back = [up, *normed(32, 16), relu, up, *normed(16, 8), relu, *normed(8, 3, 9), nn.Sigmoid()]
         self.dtype = torch.bfloat16 if has_bfloat16(torch.device("cpu")) else torch.float32
         network = nn.Sequential(*down, *middle, *back)
-        self.network = network.to(self.dtype, memory_format=torch.channels_last)
+        self.network = network.to(self.dtype).to(memory_format=torch.channels_last)
 
     @torch.inference_mode()
     def __call__(self, image: Image.Image) -> Image.Image:

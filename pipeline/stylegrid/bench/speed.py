@@ -79,7 +79,7 @@ def _quickest(call: Callable[[], object]) -> float:
 
 
 def measure_against_peer(folder: str, method: MethodName, rounds: int) -> Report:
-    yield "Stylizer.stylize on one core, at the defaults and at abstraction 0, in multiples of the peer's speed"
+    yield "Stylizer.stylize on one core, in multiples of the peer's speed. At 0: a single pass"
     yield list(peer.on_one_core(method))
     yield _heading(method)
     cores, size = os.cpu_count() or 1, workloads.MIRROR_SIZE

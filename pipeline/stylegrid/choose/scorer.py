@@ -77,7 +77,9 @@ class Photo(Seen):
     def kept_in(self, picture: Seen) -> Tensor:
         """How well the deep features agree, lowered by the worst of the faces."""
         ours, theirs = (x.subject - x.subject.mean(2, keepdim=True) for x in (picture, self))
-        kept = torch.cosine_similarity(*((x * self.weights).flatten(1) for x in (ours, theirs)))
+        kept = F.cosine_similarity(
+            (ours * self.weights).flatten(1), (theirs * self.weights).flatten(1)
+        )
         if not self.boxes:
             return kept
         faces = torch.stack([self._face(picture.image, box) for box in self.boxes])

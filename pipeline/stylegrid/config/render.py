@@ -10,7 +10,7 @@ from stylegrid.choices import Format, MethodName, Quality
 from stylegrid.config.axes import MEAN, ONLY_BAND, Point
 from stylegrid.config.bands import BandRange, Span
 from stylegrid.config.fields import Location, Section
-from stylegrid.config.grid import Defaults, Grid
+from stylegrid.config.grid import Grid
 from stylegrid.models.editions import EDITIONS, FIRST_WITH_PAPERS, LATEST, ON_VGG, PAPER, paper
 
 MAX_SIDE = 12_000
@@ -89,11 +89,6 @@ class RenderConfig(Section):
         if self.model == PAPER or (on_vgg and not self.model and number >= FIRST_WITH_PAPERS):
             return paper(self.method)
         return self.model or (EDITIONS[ON_VGG] if on_vgg else edition).model(self.method, draft)
-
-    @property
-    def default_axes(self) -> Defaults:
-        """A mirror keeps its shapes, so that its labels still fit."""
-        return {} if self.layout == "mirror" else EDITIONS[self.edition or LATEST].axes
 
     @property
     def own_model(self) -> str | None:

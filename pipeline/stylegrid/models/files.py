@@ -70,11 +70,11 @@ class Card(BaseModel, frozen=True):
 
     @property
     def trims_borders(self) -> bool:
-        """Whether a single pass leaves a style's flat border out. Earlier files' pictures have it."""
+        """Whether a single pass leaves a style's flat border out. Those of earlier files do not."""
         return self.format >= 4
 
     def sampling_step(self, pixels: int) -> int:
-        """Every so many positions along each axis count in the statistics of an image this large."""
+        """Statistics take every so many positions along each axis of an image this large."""
         values = pixels // self.stride**2 * self.channels
         if self.standalone:
             return max(1, round(math.sqrt(values / STANDALONE_SAMPLE_VALUES)))

@@ -42,7 +42,7 @@ class Compositor:
         start: Image.Image | None = None,
     ) -> Iterator[Image.Image]:
         """`start` is the stored picture of a single point, which the new one is to follow."""
-        stored = start and as_tensors(self._without_border(start))[0]
+        stored = as_tensors(self._without_border(start))[0] if start else None
         pictures = as_images(self._inside.render(styles, points, stored))
         if self.mask:
             rest: Iterator[Image.Image] = itertools.repeat(self.image.convert("RGB"))

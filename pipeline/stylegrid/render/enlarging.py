@@ -56,7 +56,7 @@ def _change(
     """Add a map's share of a change, a tile at a time."""
     size, result = uint8.shape[1:3], torch.empty_like(uint8)
     share = stretch(share, [n // ALIGNMENT for n in size])
-    for tile in tiles(*size, batch.renderer.budget.tile // len(uint8), GRID, GRID):
+    for tile in tiles(size[0], size[1], batch.renderer.budget.tile // len(uint8), GRID, GRID):
         pixels = networks.to_pixels(uint8[:, tile.rows.whole, tile.columns.whole])
         weights = stretch(tile.of_map(share), pixels.shape[2:])
         tile.paste(networks.to_uint8(pixels.addcmul_(weights, change(pixels, tile))), result)

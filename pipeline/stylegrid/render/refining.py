@@ -47,7 +47,7 @@ def refine(picture: Tensor, batch: Batch) -> Tensor:
             start, small = resize(picture, size), resize(photo, size)
             layers = {k: x for k, x in LOOK.best.style if not (halvings and k.startswith("half"))}
             in_turn = [_whole_loss(one, small, batch) for one in _observers(layers, batch)]
-            progress = partial(_report, batch, *shares[level : level + 2], last=False)
+            progress = partial(_report, batch, shares[level], shares[level + 1], last=False)
             change = _optimise(start, in_turn, batch.photos.subject, batch, steps[level], progress)
             picture = picture + resize(change, picture.shape[2:])
     return picture
@@ -65,7 +65,10 @@ def refine_marks(picture: Rendered, batch: Batch) -> Rendered:
         targets = observer.targets(_paintings(observer, batch, min(height, width)), batch)
         own = {name: Gaussian(sample) for name, sample in observer.see(whole).items()}
         judged.append((observer, own, targets, observer.scales(observer.see(photo), targets)))
-    parts, result = tiles(*uint8.shape[1:3], LOOK.best.tile**2, LOOK.best.overlap), uint8.clone()
+    parts, result = (
+        tiles(uint8.shape[1], uint8.shape[2], LOOK.best.tile**2, LOOK.best.overlap),
+        uint8.clone(),
+    )
     maps = [stretch(x, [n // ALIGNMENT for n in uint8.shape[1:3]]) for x in batch.photos.subject]
     for index, tile in enumerate(parts):
         start = networks.to_pixels(uint8[:, tile.rows.whole, tile.columns.whole])

@@ -58,7 +58,7 @@ def _stretches(length: int, longest: int, halo: int, grid: int) -> list[Stretch]
 
 
 def tiles(height: int, width: int, max_pixels: int, halo: int, grid: int = ALIGNMENT) -> list[Tile]:
-    """One tile if the image fits. The sides, the halo and the grid of corners are multiples of ALIGNMENT."""
+    """One tile if the image fits. All lengths are multiples of ALIGNMENT, and corners of `grid`."""
     fits = height * width <= max_pixels
     longest = max(height, width) if fits else max(math.isqrt(max_pixels) - 2 * halo, halo)
     return [

@@ -20,7 +20,7 @@ from stylegrid.stylizer import Stylizer, load_image
 from stylegrid.train.judges import Judges, Samples
 from styleops import losses
 
-# A picture larger than the first is also scored at 100%, and its other scores are taken at the second.
+# A picture larger than the first is scored at 100%, and otherwise shrunk to the second.
 PRINT_SIDE, SCORED_SIDE = 1000, 384
 
 

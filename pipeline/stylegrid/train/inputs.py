@@ -122,7 +122,7 @@ def _following(recipe: Recipe, start: models.ModelFile | None, stored: dict[str,
 
 def _card(keys: dict[str, Any], encoder_digest: str) -> models.Card:
     """Of the model that a recipe of any release trains, from the keys that a checkpoint keeps."""
-    common = {"methods": tuple(dict.fromkeys(keys["method"])), "recipe": keys}
+    common: dict[str, Any] = {"methods": tuple(dict.fromkeys(keys["method"])), "recipe": keys}
     if keys["network"] == "standalone":
         return models.Card(
             encoder="own",

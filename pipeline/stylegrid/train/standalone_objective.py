@@ -66,8 +66,8 @@ class StandaloneObjective(Objective):
         turned, under = self.draw(photo, painting, brush, draft, subject)
         wanted = None
         if loss.transform_weight:  # it says which mark belongs where, which the style loss does not
-            features = (one.levels[0].relu() for one in (content, style))
-            wanted = cwft.differentiable_transform(*features, VGG_RIDGE)
+            ours, theirs = (one.levels[0].relu() for one in (content, style))
+            wanted = cwft.differentiable_transform(ours, theirs, VGG_RIDGE)
         picture = turned.rot90(-turns, (2, 3))
         terms = self.perceptual.terms(picture, content, _targets(style, brush), wanted)
         # Betas number a model's own components, so the teacher's would be other ones.

@@ -70,11 +70,11 @@ class Trainer:
             else optimize_for_inference(vgg, device)
         )
         perceptual = PerceptualLoss(recipe, vgg, mixed)
-        teacher = inputs.teacher and networks.StyleModel.of(inputs.teacher).requires_grad_(False)
+        teacher = networks.StyleModel.of(inputs.teacher) if inputs.teacher else None
+        if teacher:
+            optimize_for_training(teacher.requires_grad_(False), device, dtype)
         self.objective: Objective = (
-            StandaloneObjective(
-                self.model, perceptual, teacher and optimize_for_training(teacher, device, dtype)
-            )
+            StandaloneObjective(self.model, perceptual, teacher)
             if recipe.standalone
             else VggObjective(self.model, perceptual)
         )
