@@ -128,8 +128,12 @@ def worst(a, b):
     return np.abs(np.asarray(a, float) - np.asarray(b, float)).max()
 
 
-def shorten_best(monkeypatch, steps):
+def shorten_best(monkeypatch, steps, side=None):
+    """With a `side`, thumbnails are also painted at that size."""
     from stylegrid.render import refining
+    from styleops.painting import collage
 
     look = refining.LOOK
     monkeypatch.setattr(refining, "LOOK", look._replace(best=look.best._replace(steps=steps)))
+    if side:
+        monkeypatch.setattr(collage, "LOOK", look._replace(least_side=side, working_side=side))

@@ -93,6 +93,6 @@ def test_a_pil_mask_or_depth_map_passes_through(augment, mode):
 def test_an_image_that_gets_no_style_is_untouched_and_transparency_stays(augment):
     image = photo()
     image.putalpha(Image.linear_gradient("L").resize(image.size))
-    assert augment(image).getchannel("A") == image.getchannel("A")
+    assert distance(augment(image).getchannel("A"), image.getchannel("A")) == 0
     augment.p = 0
     assert augment(image) is image and augment.last_draws == [None]

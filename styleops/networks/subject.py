@@ -6,9 +6,8 @@ from torch import Tensor, nn
 from styleops.networks.layers import Conv, DownConv, Residual, initialise
 from styleops.pixels import normalised
 
-# It is trained for photos of this short side. Both sides must be multiples of the second number.
-SIDE, ALIGNMENT = 256, 32
-STRIDE = 8
+# It finds faces from about 14 to 130 pixels high. Both sides must be multiples of ALIGNMENT.
+ALIGNMENT, STRIDE = 32, 8
 
 
 def _at_half_size(width: int, inner: int, *middle: nn.Module) -> Residual:

@@ -42,7 +42,11 @@ class Brush(NamedTuple):
     def gains(self, own: Components, style: int) -> Tensor:
         """For that style's components. They keep its variance, but for a blend's weights."""
         beta, mix = self.strengths.beta[:, 1:], self.strengths.mix[:, style, 1:]
-        gains = mix if len(self.bands) == 1 else component_gains(own, self.bands, beta, mix)
+        gains = (
+            mix.expand(-1, own.scales.shape[1])
+            if len(self.bands) == 1
+            else component_gains(own, self.bands, beta, mix)
+        )
         if self.variation:
             varied = self.variation.gains[:, : own.scales.shape[1]]
             gains = gains * keep_variance(varied, gains * own.scales)

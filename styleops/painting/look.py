@@ -41,7 +41,7 @@ class Bands(NamedTuple):
 
 class Faces(NamedTuple):
     chances: tuple[float, float] = (0.15, 0.5)  # from no face to a whole one, as the network says
-    reach: int = 9  # in places of the face map: a face that fills this square counts as large
+    reach: int = 13  # in places of the face map: a face that fills this square counts as large
     plain: float = 1.0  # how far the collage gives way to the photo on a face
     likeness: tuple[float, float] = (0.5, 0.2)  # of the photo in a small face, and in a large one
     marks: tuple[float, float] = (0.15, 0.7)  # the share of the finest marks on each

@@ -33,6 +33,7 @@ class Source(NamedTuple):
     """What B pictures are rebuilt from."""
 
     paintings: Sequence[Patches]  # one for each style of the blends
+    gains: Sequence[Tensor]  # for each, those of its components by rank
     brush: Brush
     search: Search
     depth: float = (
@@ -115,7 +116,10 @@ def _exclusions(source: Source) -> Tensor | float:
 def _transform(detail: Tensor, own: Tensor, places: Tensor, source: Source) -> Tensor:
     """(B, D - 3, N) descriptors as the search is to ask for them. `own` gives their statistics."""
     search, brush, keys = source.search, source.brush, [one.keys for one in source.paintings]
-    colourings = [brush.colouring(one.components, style) for style, one in enumerate(keys)]
+    colourings = [
+        cwft.colouring(one.components, gains[:, : detail.shape[1]])
+        for one, gains in zip(keys, source.gains, strict=True)
+    ]
     noise = _noise(detail.shape[1], detail.device)[(brush.seeds[:, None] + places) % NOISE_LENGTH]
     white = (search.transform * _whiten(brush, detail, own, keys)).add_(
         noise.mT, alpha=search.noise

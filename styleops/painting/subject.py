@@ -12,7 +12,7 @@ from styleops.painting.look import LOOK
 from styleops.pixels import resize, stretch
 
 # For reporting faces, and not for painting them.
-SURE, LEAST_FACE_PLACES = 0.6, 5
+SURE, LEAST_FACE_PLACES = 0.9, 6
 
 
 class Subject(NamedTuple):
@@ -24,9 +24,7 @@ class Subject(NamedTuple):
 
     @classmethod
     def find(cls, network: Callable[[Tensor], Tensor], photo: Tensor) -> "Subject":
-        """The network sees every photo at one size, so that the same things are protected."""
-        scale = min(1, finder.SIDE / min(photo.shape[2:])) / finder.ALIGNMENT
-        size = [finder.ALIGNMENT * max(2, round(scale * n)) for n in photo.shape[2:]]
+        size = [finder.ALIGNMENT * max(2, round(n / finder.ALIGNMENT)) for n in photo.shape[2:]]
         main, face = network(resize(photo, size)).float().sigmoid().contiguous().split(1, 1)
         (low, high), reach = LOOK.faces.chances, LOOK.faces.reach
         face = ((face - low) / (high - low)).clamp(0, 1)

@@ -92,7 +92,7 @@ def test_the_cuda_check_runs_on_a_cpu_too(monkeypatch):
         "PAINTED_BATCH": 2,
     }.items():
         monkeypatch.setattr(cuda, name, value)
-    shorten_best(monkeypatch, (1, 1, 1))
+    shorten_best(monkeypatch, (1, 1, 1), side=32)
     lines = list(cuda.report(torch.device("cpu")))
     assert [line.endswith("a second") for line in lines] == [False] * 6 + [True] * 5
 

@@ -5,6 +5,7 @@ raise. The code takes its paths for a GPU there.
 """
 
 from collections import Counter
+from contextlib import nullcontext
 
 import pytest
 import torch
@@ -52,11 +53,12 @@ def counted(call):
     return mode.counts
 
 
-@pytest.fixture(scope="module", params=["cwft", "projection", "adain"])
-def on_meta(request):
+@pytest.fixture(params=["cwft", "projection", "adain"])
+def on_meta(request, monkeypatch):
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # which lacks the device
     stylizer = Stylizer(request.param, device="cpu")
     own = stylizer.renderer
-    renderer = Renderer(own.model, stylizer.config, own.bands, META)
+    renderer = Renderer(own.model, stylizer.config, stylizer.config.spans(own.card.channels), META)
     renderer.budget = Budget(2**23, 2**23)
     return (
         stylizer,
@@ -103,14 +105,17 @@ class RoundingProducts(TorchDispatchMode):
 
 @pytest.mark.parametrize("quality", ["exact", "best"])
 def test_a_process_that_has_chosen_tf32_gets_the_same_picture(quality, monkeypatch):
-    shorten_best(monkeypatch, (1, 3, 1))
+    shorten_best(monkeypatch, (1, 3, 1), side=64)
     # Winograd's products are for CPUs, which have no TF32.
     monkeypatch.setattr("styleops.kernels.optimize.WINOGRAD_CHANNELS", 10**6)
     stylizer, pair = Stylizer(quality=quality, device="cpu"), (photo(), painting())
     usual = stylizer.stylize(*pair)
-    monkeypatch.setattr(torch.backends.mkldnn.matmul, "fp32_precision", "tf32")
-    with RoundingProducts():
-        assert distance(stylizer.stylize(*pair), usual) < 1
+    torch.set_float32_matmul_precision("high")
+    try:
+        with RoundingProducts():
+            assert distance(stylizer.stylize(*pair), usual) < 1
+    finally:
+        torch.set_float32_matmul_precision("highest")
 
 
 def test_the_steps_that_tf32_would_ruin_are_in_float64_off_the_cpu():

@@ -226,7 +226,7 @@ def test_variants_repeat_differ_and_keep_the_paintings_mean_colour(method, abstr
 
 @pytest.fixture
 def best(monkeypatch):
-    shorten_best(monkeypatch, (4, 13, 2))
+    shorten_best(monkeypatch, (8, 13, 2), side=176)
     return Stylizer(quality="best", device="cpu")
 
 
@@ -251,7 +251,8 @@ def test_best_comes_nearer_to_the_style_stays_the_same_picture_and_shows_progres
     assert rising == sorted(rising) and len(set(rising)) >= 20
 
 
-def test_best_honours_betas_blends_and_masks_at_any_size(best):
+def test_best_honours_betas_blends_and_masks_at_any_size(best, monkeypatch):
+    shorten_best(monkeypatch, (8, 13, 2), side=48)
     content, styles = photo(0, (64, 48)), [PAINTING, painting(0)]
     usual = best.stylize(content, PAINTING)
     assert distance(best.stylize(content, PAINTING, beta={"upper": 0.2}), usual) > 3
@@ -266,7 +267,8 @@ def test_best_honours_betas_blends_and_masks_at_any_size(best):
     assert best.stylize(photo(0, (3, 2)), PAINTING).size == (3, 2)
 
 
-def test_best_works_in_and_after_inference_mode(best):
+def test_best_works_in_and_after_inference_mode(best, monkeypatch):
+    shorten_best(monkeypatch, (2, 2, 2), side=32)
     style_loss.narrow_vgg.cache_clear()
     with torch.inference_mode():
         Stylizer(device="cpu").stylize(PHOTO, PAINTING)

@@ -89,7 +89,7 @@ def test_no_pixel_of_the_standalone_model_sees_past_its_reach():
     torch.manual_seed(0)
     encoder, decoder = standalone.Encoder(12, 16, 3), standalone.Decoder(12, 16, 6, True)
     pixels = torch.rand(1, 3, 320, 320, requires_grad=True)
-    guide = flat_guide(320, 16)._replace(white=pixels)
+    guide = flat_guide(320, 16)._replace(photo=pixels, white=pixels)
     decoder.finish([decoder.enter(encoder(pixels)[0])], guide)[
         ..., 160:168, 160:168
     ].sum().backward()

@@ -15,7 +15,7 @@ from styleops.transforms.methods import WHOLE
 from styleops.transforms.terms import Strengths
 
 seeds, methods = st.integers(0, 99), st.sampled_from(["cwft", "projection", "adain"])
-PLAIN = LOOK.marks._replace(transform=0, boldness=1, noise=0, evenness=0)
+PLAIN = LOOK.marks._replace(transform=0, boldness=1, noise=0, evenness=0, keys=2048)
 
 
 def noise(seed, *shape):
@@ -26,7 +26,9 @@ def source_of(*paintings, shares=(1.0,), search=LOOK.collage, method="cwft", vis
     mix = torch.tensor(shares)[None, :, None].expand(1, -1, 2)
     strengths = Strengths(torch.ones(1), torch.ones(1, 2), mix)
     brush = Brush(method, WHOLE, strengths, torch.ones(1, 1, 1, 1), torch.zeros(1).long(), None)
-    return Source([Patches.of(painting, search, visible) for painting in paintings], brush, search)
+    patches = [Patches.of(painting, search, visible) for painting in paintings]
+    gains = [brush.gains(one.keys.components, n) for n, one in enumerate(patches)]
+    return Source(patches, gains, brush, search)
 
 
 @given(seeds, st.integers(1, 3), st.integers(1, 300), st.integers(1, 4))

@@ -62,7 +62,11 @@ def test_every_transform_trains_with_every_style_loss(tmp_path, style):
         {},
         {"network": "standalone", "width": 12},
         {"optimiser": "adam", "skips": False, "learning_rate": 0.0005},
-        {"method": "projection", "skips": "features", "loss": SHALLOW | {"normalised": True}},
+        {
+            "method": "projection",
+            "skips": "features",
+            "loss": SHALLOW | {"normalised": True, "identity_weight": 4},
+        },
         {"method": "projection"},
     ],
     ids=str,
@@ -89,13 +93,13 @@ def test_a_teacher_keeps_a_standalone_model_near_its_pictures(tmp_path):
     assert 0 < final_distance(400) < 0.85 * final_distance(0.01)
 
 
-def test_mixed_precision_follows_float32(tmp_path):
-    single, mixed = (Trainer(gather(parsed(recipe(tmp_path))), CPU) for _ in range(2))
-    mixed.objective.perceptual.mixed = True
-    mixed.objective.perceptual.vgg = networks.vgg_of(
-        models.read_encoder("vgg16", "relu3_3")
-    )  # as on CUDA, no Winograd
-    assert mixed.advance()["total"] == pytest.approx(single.advance()["total"], rel=0.05)
+def test_mixed_precision_follows_float32(tmp_path, monkeypatch):
+    def first_loss(mixed):
+        monkeypatch.setattr("stylegrid.train.trainer.has_bfloat16", lambda device: mixed)
+        return Trainer(gather(parsed(recipe(tmp_path))), CPU).advance()["total"]
+
+    single, mixed = first_loss(False), first_loss(True)
+    assert mixed != single and mixed == pytest.approx(single, rel=0.05)
 
 
 def test_a_reused_crop_meets_a_new_partner_each_time():

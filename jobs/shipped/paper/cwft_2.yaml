@@ -25,5 +25,4 @@ batch: 4
 reuse: 8
 steps: 512
 seed: 1
-checkpoint_every: 256
 output: ../../../out/shipped/paper/cwft_2

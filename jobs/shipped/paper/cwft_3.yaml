@@ -20,10 +20,9 @@ style_size: 384
 crop: 96
 batch: 4
 reuse: 8
-steps: 3072
+steps: 512
 learning_rate: 0.0008
 schedule: constant
 seed: 2
-checkpoint_every: 128
 held_out: 0
 output: ../../../out/shipped/paper/cwft_3

@@ -22,10 +22,9 @@ style_size: 384
 crop: 96
 batch: 4
 reuse: 8
-steps: 3072
+steps: 256
 learning_rate: 0.0008
 schedule: constant
 seed: 2
-checkpoint_every: 128
 held_out: 0
 output: ../../../out/shipped/paper/projection_3

@@ -64,6 +64,8 @@ class Loss(Section):
     content_layers: dict[str, Weight] = {"relu3_3": 1, "relu4_3": 1}
     transform_weight: Weight = 3
     """Pulls the picture's features towards the transformed ones."""
+    identity_weight: Weight = 0
+    """A VGG's decoder must also give back an image from its own features, as at alpha 0."""
     kl_weight: Weight = 0
     """Huang's KL term, at the transform's layer."""
     smoothness_weight: Weight = 32

@@ -36,7 +36,7 @@ EDITIONS = {
     ),
     2: Edition(("standalone",) * 2, ("standalone",) * 2, "0.5.0", {"abstraction": 0.5}),
     3: Edition(("collage",) * 2, ("collage",) * 2, "0.5.0", {"abstraction": 0.3}),
-    4: Edition(("collage",) * 2, ("collage",) * 2, "0.6.0", {"abstraction": 0.3}, look="unset"),
+    4: Edition(("painter",) * 2, ("painter",) * 2, "0.6.0", {"abstraction": 0.3}, look="unset"),
 }
 ON_VGG, FIRST_WITH_PAPERS, LATEST = 1, 4, max(EDITIONS)
 

@@ -78,6 +78,7 @@ class Card(BaseModel, frozen=True):
         values = pixels // self.stride**2 * self.channels
         if self.standalone:
             return max(1, round(math.sqrt(values / STANDALONE_SAMPLE_VALUES)))
+        values *= 2 ** (1 + len(self.skip_layers)) - 1  # each level has twice the values
         return math.ceil(math.sqrt(values / MAX_SAMPLE_VALUES))
 
 

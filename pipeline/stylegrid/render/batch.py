@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import torch
@@ -103,19 +103,27 @@ class Batch:
         side, strokes = self.photos.working_side, [point.stroke for point in self.points]
         return for_each_style(self.blends, strokes, lambda style, at: style.stats(at, side))
 
-    def source(self, side: int, search: Search, halvings: int = 0, depth: float = 1.0) -> Source:
+    def _patches(self, side: int, search: Search, halvings: int = 0) -> list[Patches]:
         def patches(style: Style, stroke: float) -> Patches:
             return style.patches(stroke, side, search, halvings)
 
-        paintings = for_each_style(self.blends, self.strokes, patches, Patches.stack)
-        return Source(paintings, self.brush, search, depth)
+        return for_each_style(self.blends, self.strokes, patches, Patches.stack)
+
+    @cached_property
+    def _finest(self) -> Source:
+        """The collage's last level, whose components decide the gains of all."""
+        paintings = self._patches(self.photos.working_side, LOOK.collage)
+        gains = [self.brush.gains(one.keys.components, n) for n, one in enumerate(paintings)]
+        return Source(paintings, gains, self.brush, LOOK.collage)
+
+    def source(self, side: int, search: Search, halvings: int = 0, depth: float = 1.0) -> Source:
+        paintings = self._patches(side, search, halvings)
+        return self._finest._replace(paintings=paintings, search=search, depth=depth)
 
     def collage_sources(self) -> list[Source]:
         side = self.photos.working_side
-        return [
-            self.source(side, LOOK.collage, LEVELS - level, level / LEVELS)
-            for level in range(1, LEVELS + 1)
-        ]
+        coarse = (self.source(side, LOOK.collage, LEVELS - n, n / LEVELS) for n in range(1, LEVELS))
+        return [*coarse, self._finest]
 
     def power(self, side: int) -> Tensor:
         """The spectrum that each picture is to have."""

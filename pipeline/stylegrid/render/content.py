@@ -16,6 +16,7 @@ from stylegrid.render.renderer import EncodedContent, Renderer
 from stylegrid.render.styles import Style, for_each_style
 from styleops.linalg import upload
 from styleops.painting.collage import working_size
+from styleops.painting.look import LOOK
 
 MAX_KEPT_PIXELS = 2**25
 # A single pass has its preview's look up to this short side and this many pixels.
@@ -28,7 +29,9 @@ def room(renderer: Renderer, point: Point, height: int, width: int) -> int:
         return renderer.room(height, width)
     if renderer.config.quality == "best":
         return 1
-    return min(renderer.room(height, width), renderer.room(*working_size(height, width)))
+    # A thumbnail counts as a whole picture, since its search takes as much memory.
+    sizes = ((height, width), working_size(height, width), (LOOK.working_side,) * 2)
+    return min(renderer.room(*size) for size in sizes)
 
 
 def render_each(

@@ -20,7 +20,7 @@ from stylegrid.render.style_loss import (
     style_distance,
     transport,
 )
-from stylegrid.render.tiles import ALIGNMENT, pad, tiles
+from stylegrid.render.tiles import ALIGNMENT, LEAST_SIDE, pad, tiles
 from styleops import losses
 from styleops.linalg import Components
 from styleops.losses import Gaussian
@@ -33,8 +33,6 @@ from styleops.pixels import affine, resize, stretch
 Loss = Callable[[Tensor, int], Tensor]
 
 MATCHED_LAYER = "relu3_3"
-# The VGG pools a half-size view three times, and needs two places after that.
-LEAST_HALVED_SIDE = 64
 
 
 def refine(picture: Tensor, batch: Batch) -> Tensor:
@@ -43,9 +41,10 @@ def refine(picture: Tensor, batch: Batch) -> Tensor:
     shares = (0, steps[0] / (steps[0] + 4 * steps[1]), 1)
     for level, halvings in enumerate((1, 0)):
         size = [n >> halvings for n in photo.shape[2:]]
-        if min(size) >= LEAST_HALVED_SIDE:
+        if min(size) >= LEAST_SIDE:
             start, small = resize(picture, size), resize(photo, size)
-            layers = {k: x for k, x in LOOK.best.style if not (halvings and k.startswith("half"))}
+            can_halve = not halvings and min(size) >= 2 * LEAST_SIDE
+            layers = {k: x for k, x in LOOK.best.style if can_halve or not k.startswith("half")}
             in_turn = [_whole_loss(one, small, batch) for one in _observers(layers, batch)]
             progress = partial(_report, batch, shares[level], shares[level + 1], last=False)
             change = _optimise(start, in_turn, batch.photos.subject, batch, steps[level], progress)

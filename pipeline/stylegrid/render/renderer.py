@@ -120,7 +120,7 @@ class Renderer:
         """The tiles, their features, the last one's pixels, and samples of colours and features."""
         stride, (batch, height, width, _) = self.card.stride, uint8.shape
         every = self.card.sampling_step(height * width)
-        counted = None if visible is None else _counted(visible, stride, every)
+        counted = None if visible is None else _counted(visible, stride * every)
         most = height * width if whole else self.budget.tile // batch
         parts = tiles(height, width, most, self.card.reach)
         kept, samples = [], []
@@ -130,17 +130,9 @@ class Renderer:
             tile_bytes = sum(maps.nbytes for maps in levels)
             if len(parts) == 1 or len(parts) * tile_bytes <= MAX_KEPT_FEATURE_BYTES:
                 kept.append(levels)
-            rows, columns = (axis.core_within(stride, every) for axis in tile)
-            # The pixels and every level are sampled at the deepest level's places.
-            steps = (maps.shape[2] // levels[0].shape[2] for maps in (pixels, *levels))
-            own = [
-                maps[..., ::step, ::step][..., rows, columns].flatten(2).mT
-                for maps, step in zip((pixels, *levels), steps, strict=True)
-            ]
-            if counted is not None:
-                inside = counted[tile.rows.low // stride :, tile.columns.low // stride :]
-                own = [sample[:, inside[rows, columns].flatten()] for sample in own]
-            samples.append(own)
+            scales = [stride, *(pixels.shape[2] // maps.shape[2] for maps in levels)]
+            each = zip((pixels[..., ::stride, ::stride], *levels), scales, strict=True)
+            samples.append([_sample(maps, tile, scale, every, counted) for maps, scale in each])
         joined = [
             (torch.cat(pieces, 1) if len(pieces) > 1 else pieces[0]).mT
             for pieces in zip(*samples, strict=True)
@@ -264,7 +256,17 @@ class Renderer:
         return self.decoder.enter(features.expand(-1, -1, 2, 2), level)[..., :1, :1].float()
 
 
-def _counted(visible: Tensor, stride: int, every: int) -> Tensor | None:
-    """The visible places of the feature map. With too few to tell anything, all count."""
-    counted = pad(visible[None, :, :, None])[0, ::stride, ::stride, 0]
-    return counted if counted[::every, ::every].sum() >= 4 else None
+def _counted(visible: Tensor, step: int) -> Tensor | None:
+    """The padded mask. With too few places to tell anything, all count."""
+    counted = pad(visible[None, :, :, None])[0, ..., 0]
+    return counted if counted[::step, ::step].sum() >= 4 else None
+
+
+def _sample(maps: Tensor, tile: Tile, stride: int, every: int, counted: Tensor | None) -> Tensor:
+    """(B, N, C), from the core of a tile's maps of this stride."""
+    rows, columns = (axis.core_within(stride, every) for axis in tile)
+    sample = maps[..., rows, columns].flatten(2).mT
+    if counted is None:
+        return sample
+    inside = counted[tile.rows.low :: stride, tile.columns.low :: stride]
+    return sample[:, inside[rows, columns].flatten()]

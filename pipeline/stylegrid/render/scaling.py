@@ -25,12 +25,12 @@ def _bytes(plane: Tensor) -> Tensor:
 def resize(uint8: Tensor, size: Size) -> Tensor:
     if uint8.shape[1:3] == tuple(size):
         return uint8
+    images = uint8.contiguous().permute(0, 3, 1, 2)
     if uint8.is_cpu:  # which alone has a kernel for bytes
-        images = uint8.contiguous().permute(0, 3, 1, 2)
-        return F.interpolate(images, tuple(size), mode="bicubic", antialias=True).permute(
-            0, 2, 3, 1
-        )
-    return torch.stack([_bytes(_plane(channel, size)) for channel in uint8.unbind(3)], 3)
+        images = F.interpolate(images, tuple(size), mode="bicubic", antialias=True)
+    else:
+        images = pixels.resize(images.float(), size).round_().clamp_(0, 255).byte()
+    return images.permute(0, 2, 3, 1)
 
 
 def resize_mask(visible: Tensor, size: Size) -> Tensor:

@@ -18,8 +18,9 @@ from stylegrid.models import files, networks
 from stylegrid.render import devices
 from stylegrid.render.batch import subject_finder
 from styleops.networks.layers import Conv
+from styleops.painting.collage import working_size
 from styleops.painting.subject import Subject, face_boxes
-from styleops.pixels import normalised
+from styleops.pixels import normalised, resize
 
 VGG_LAYERS = ("relu1_2", "relu2_2", "relu3_3", "relu4_3")
 RESNET, DINO = "timm/resnet18.a1_in1k", "facebook/dinov2-small"
@@ -73,7 +74,7 @@ class Judges:
     @torch.no_grad()
     def faces_in(self, photo: Image.Image) -> list[tuple[int, int, int, int]]:
         """Boxes, as our own network finds them."""
-        pixels = self._pixels(photo)
+        pixels = resize(self._pixels(photo), working_size(photo.height, photo.width))
         return face_boxes(Subject.find(subject_finder(self.device), pixels), photo.size)
 
     @torch.no_grad()

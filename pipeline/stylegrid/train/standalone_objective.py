@@ -168,10 +168,12 @@ def _subject(photos: Tensor, turns: int) -> Subject:
 
 @torch.no_grad()
 def _collage(guide: Guide, paintings: Tensor, brush: Brush, subject: Subject) -> Collage:
-    sources = [
-        Source([Patches.stack([Patches.of(x, SEARCH) for x in level.split(1)])], brush, SEARCH)
+    levels = [
+        Patches.stack([Patches.of(painting, SEARCH) for painting in level.split(1)])
         for level in (halve(paintings), paintings)
     ]
+    gains = [brush.gains(levels[-1].keys.components, 0)]
+    sources = [Source([patches], gains, brush, SEARCH) for patches in levels]
     return build_collage(guide, sample(paintings, LOOK.palette.colours), sources, subject)
 
 

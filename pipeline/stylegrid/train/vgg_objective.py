@@ -39,20 +39,33 @@ class VggObjective(Objective):
         with self.perceptual.autocast(guide.photo.device):
             return decoder.finish([decoder.enter(x, n) for n, x in enumerate(levels)], guide)
 
+    def _reconstruct(self, photo: Tensor, levels: list[Tensor]) -> Tensor:
+        # Given only a blur of the pixels, a guided decoder has to draw the features' detail.
+        same = torch.eye(3).to(photo)[None]
+        guide = Guide(photo, blurred(photo), same, 0 * same[:, 0], 0 * same[:, 0], None)
+        return self._decode([maps.relu() for maps in levels], guide)
+
     def forward(
         self, method: str, content: Encoded, style: Encoded, seed: int
     ) -> dict[str, Tensor]:
-        loss, photo, terms = self.perceptual.loss, content.pixels, {}
+        loss, terms = self.perceptual.loss, {}
         if loss.style == "reconstruction":
-            # Given only a blur of the pixels, a guided decoder has to draw the features' detail.
-            levels, same = [maps.relu() for maps in content.levels], torch.eye(3).to(photo)[None]
-            guide = Guide(photo, blurred(photo), same, 0 * same[:, 0], 0 * same[:, 0], None)
-            picture = self._decode(levels, guide)
-            terms["pixels"] = loss.style_weight * losses.pixel_error(picture, photo)
+            picture, wanted = (
+                self._reconstruct(content.pixels, content.levels),
+                content.levels[0].relu(),
+            )
+            terms["pixels"] = loss.style_weight * losses.pixel_error(picture, content.pixels)
         else:
             levels, guide = transform(method, content, style)
-            picture = self._decode(levels, guide)
-        return terms | self.perceptual.terms(picture, content, style, levels[0])
+            picture, wanted = self._decode(levels, guide), levels[0]
+        if loss.identity_weight:  # on a quarter of each crop, to save time
+            own = (content, style)[seed % 2]
+            photo, *levels = (
+                x[..., : x.shape[2] // 2, : x.shape[3] // 2] for x in (own.pixels, *own.levels)
+            )
+            error = losses.pixel_error(self._reconstruct(photo, levels), photo)
+            terms["identity"] = loss.identity_weight * error
+        return terms | self.perceptual.terms(picture, content, style, wanted)
 
     def previews(self, content: Encoded, style: Encoded) -> Iterator[tuple[str, Tensor]]:
         for method in self.model.card.methods:

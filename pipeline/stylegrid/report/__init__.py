@@ -1,1 +1,0 @@
-"""Reports on models, styles, specs and machines."""
