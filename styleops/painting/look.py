@@ -10,22 +10,31 @@ from typing import NamedTuple
 class Search(NamedTuple):
     """How one level of a picture is rebuilt from the painting's patches."""
 
-    patch: int  # the side of a patch. Patches overlap by half, and are compared at half the size.
-    keys: int  # the painting's patches to choose from
-    frequencies: int  # of lightness along each axis, by which patches are compared
-    mean_weight: float  # of a patch's mean colour in the comparison
-    recolouring: float  # how far a patch's mean colour moves to that of the place that it fills
-    transform: float  # how far the picture's descriptors move to the painting's statistics
-    boldness: float  # the descriptors' gain, since the nearest patch is blander than the one asked
-    noise: float  # in the descriptors, so that a plain sky is not one patch repeated
-    evenness: float  # favours patches that nothing else resembles, so that all get used
-    window: float  # the power of the sine that fades a patch out. Higher is crisper and blockier.
+    patch: int = (
+        24  # the side of a patch. Patches overlap by half, and are compared at half the size.
+    )
+    keys: int = 2048  # the painting's patches to choose from
+    frequencies: int = 8  # of lightness along each axis, by which patches are compared
+    mean_weight: float = 0.3  # of a patch's mean colour in the comparison
+    recolouring: float = (
+        0.7  # how far a patch's mean colour moves to that of the place that it fills
+    )
+    transform: float = 1.0  # how far the picture's descriptors move to the painting's statistics
+    boldness: float = (
+        1.25  # the descriptors' gain, since the nearest patch is blander than the one asked
+    )
+    noise: float = 0.15  # in the descriptors, so that a plain sky is not one patch repeated
+    evenness: float = 0.3  # favours patches that nothing else resembles, so that all get used
+    window: float = (
+        5  # the power of the sine that fades a patch out. Higher is crisper and blockier.
+    )
 
 
 class Palette(NamedTuple):
     colours: int = 384  # sampled from each image
     spread: float = 0.07  # a colour moves to the mean of the painting's that lie about this near
     rounds: int = 8  # of Sinkhorn's scaling. Fewer keep more of the photo's own proportions.
+    max_gain: float = 1.25  # of the contrast, to make up for what those means lose
     table_side: int = 11  # the transport is worked out on a cube of colours with this many steps
     strength: float = 2.0  # times the abstraction: how far the finished picture's areas move
 
@@ -43,15 +52,15 @@ class Faces(NamedTuple):
     chances: tuple[float, float] = (0.15, 0.5)  # from no face to a whole one, as the network says
     reach: int = 13  # in places of the face map: a face that fills this square counts as large
     plain: float = 1.0  # how far the collage gives way to the photo on a face
-    likeness: tuple[float, float] = (0.5, 0.2)  # of the photo in a small face, and in a large one
-    marks: tuple[float, float] = (0.15, 0.7)  # the share of the finest marks on each
+    likeness: tuple[float, float] = (0.65, 0.2)  # of the photo in a small face, and in a large one
+    marks: tuple[float, float] = (0.1, 0.6)  # the share of the finest marks on each
 
 
 class Spectrum(NamedTuple):
     """The finest scales get the painting's energy in each direction."""
 
     window: int = 24  # the longest wave that is changed
-    gains: tuple[float, float] = (0.4, 2.5)  # more would ring at edges
+    gains: tuple[float, float] = (0.75, 2.5)  # less would look washed out, and more would ring
 
 
 class Best(NamedTuple):
@@ -86,8 +95,21 @@ class Best(NamedTuple):
     layout_side: int = 12
     loosens_from: float = 0.3  # above this abstraction, the photo counts for less
     halving: float = 0.25  # this much more abstraction halves the photo's weight
+    enlarges_from: float = 1.1  # times the working size. A smaller picture is only resized.
     tile: int = 640  # above the working size. A gradient takes about 2 kB a pixel.
     overlap: int = 32
+
+
+FINE_MARKS = Search(
+    patch=12,
+    keys=1536,
+    frequencies=6,
+    recolouring=0.8,
+    transform=0.7,
+    boldness=1.3,
+    noise=0.1,
+    window=4,
+)
 
 
 class Look(NamedTuple):
@@ -106,18 +128,7 @@ class Look(NamedTuple):
     best: Best = Best()
 
     # The collage's levels are a quarter, a half and the whole of the working size.
-    collage: Search = Search(
-        patch=24,
-        keys=2048,
-        frequencies=8,
-        mean_weight=0.3,
-        recolouring=0.7,
-        transform=1.0,
-        boldness=1.25,
-        noise=0.15,
-        evenness=0.3,
-        window=5,
-    )
+    collage: Search = Search()
     coarse_shares: tuple[float, ...] = (1.0, 1.33)  # times the abstraction: what each level changes
     detail: float = 0.6  # the share of the photo's detail that is added before the next level
     protection: float = 0.85  # the share of the large shapes that the subject is spared
@@ -125,23 +136,14 @@ class Look(NamedTuple):
     hue_frequencies: int = 2
     ridge: float = 0.03  # weaker directions of the descriptors are amplified less
 
-    marks: Search = Search(
-        patch=16,
-        keys=1024,
-        frequencies=6,
-        mean_weight=0.3,
-        recolouring=0.8,
-        transform=0.7,
-        boldness=1.3,
-        noise=0.1,
-        evenness=0.3,
-        window=4,
+    # From each side up. A larger picture takes larger marks, which no longer cover its subject.
+    marks: tuple[tuple[int, Search], ...] = (
+        (0, FINE_MARKS),
+        (448, FINE_MARKS._replace(patch=16, keys=1024)),
+        (640, FINE_MARKS._replace(patch=24, keys=2048, frequencies=8)),
     )
-    # A print's marks are larger, since they no longer cover its subject.
-    print_marks: Search = marks._replace(patch=24, keys=2048, frequencies=8)
-    print_side: int = 640
     # How far marks replace the picture under them: at the working size, and more for each octave.
-    redrawing: tuple[float, float] = (0.15, 0.3)
+    redrawing: tuple[float, float] = (0.28, 0.22)
     subject_detail: float = (
         0.5  # the share of the photo's detail that a print's subject is drawn on
     )

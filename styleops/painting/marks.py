@@ -11,7 +11,7 @@ from styleops.pixels import halve, stretch
 
 
 def search_for(side: int) -> Search:
-    return LOOK.marks if side < LOOK.print_side else LOOK.print_marks
+    return next(search for least, search in reversed(LOOK.marks) if side >= least)
 
 
 def redraw(

@@ -39,8 +39,14 @@ def palette_shift(
     for _ in range(settings.rounds):
         weights = ((affinity @ weights.mT).reciprocal().mT @ affinity).reciprocal()
     lattice = _lattice(settings.table_side, pixels.device)
-    affinity = _affinity(lattice, palette, settings.spread)
-    table = (palette * weights) @ affinity.mT / (weights @ affinity.mT) - lattice
+    moved, table = (
+        (palette * weights) @ x.mT / (weights @ x.mT)
+        for x in (affinity, _affinity(lattice, palette, settings.spread))
+    )
+    # Means lie inside the palette, so its darkest and lightest colours would be lost.
+    (own, _), (wanted, middle) = (torch.std_mean(x, 2, keepdim=True) for x in (moved, palette))
+    gain = (wanted.sum(1, True) / (own.sum(1, True) + 1e-6)).clamp_(1, settings.max_gain)
+    table = torch.lerp(middle, table, gain) - lattice
     table = table.unflatten(2, [settings.table_side] * 3)
     places = (2 * pixels - 1).permute(0, 2, 3, 1)[:, None]
     return F.grid_sample(table, places, padding_mode="border", align_corners=True)[:, :, 0]

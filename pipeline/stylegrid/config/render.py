@@ -68,6 +68,10 @@ class RenderConfig(Section):
         """None keeps each input's own."""
         return self.format or (None if self.layout == "mirror" else "png")
 
+    @property
+    def trims_borders(self) -> bool:
+        return EDITIONS[self.edition or LATEST].trims_borders
+
     def is_single_pass(self, point: Point) -> bool:
         """Whether the model's file alone decides the picture, and no look has a part in it."""
         return not (point.abstraction or self.quality == "best")

@@ -120,8 +120,6 @@ class Recipe(Section):
     """The channels of a standalone network's main layers."""
     collage: bool = True
     """Whether a standalone network mixes in the style's patches. Omitted: as `start_from` does."""
-    collage_share: Annotated[float, Field(ge=0, le=1)] = 0.3
-    """The share of its steps that paint over a collage. The others are single passes."""
     skips: bool | Literal["features"] = True
     """Whether a VGG's decoder also sees the recoloured photo, or the encoder's earlier features."""
     start_from: Literal["shipped", "paper"] | Location | None = None

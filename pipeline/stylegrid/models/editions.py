@@ -19,6 +19,7 @@ class Edition(NamedTuple):
     axes: Mapping[str, float]  # the defaults of a grid, where they are not the neutral values
     components: int = 64
     bands_by: str = "variance"  # what the default bands are halves of
+    trims_borders: bool = False  # whether a single pass leaves a style's flat border out
     look: str = ""  # the digest of the look's settings, in the ids of all but single passes
 
     def model(self, method: str, draft: bool) -> str:
@@ -36,7 +37,14 @@ EDITIONS = {
     ),
     2: Edition(("standalone",) * 2, ("standalone",) * 2, "0.5.0", {"abstraction": 0.5}),
     3: Edition(("collage",) * 2, ("collage",) * 2, "0.5.0", {"abstraction": 0.3}),
-    4: Edition(("painter",) * 2, ("painter",) * 2, "0.6.0", {"abstraction": 0.3}, look="unset"),
+    4: Edition(
+        ("collage",) * 2,
+        ("collage",) * 2,
+        "0.6.0",
+        {"abstraction": 0.3},
+        look="unset",
+        trims_borders=True,
+    ),
 }
 ON_VGG, FIRST_WITH_PAPERS, LATEST = 1, 4, max(EDITIONS)
 

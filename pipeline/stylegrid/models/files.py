@@ -68,11 +68,6 @@ class Card(BaseModel, frozen=True):
     def skip_layers(self) -> tuple[str, ...]:
         return vgg.skip_layers(self.layer) if self.skips == "features" else ()
 
-    @property
-    def trims_borders(self) -> bool:
-        """Whether a single pass leaves a style's flat border out. Those of earlier files do not."""
-        return self.format >= 4
-
     def sampling_step(self, pixels: int) -> int:
         """Statistics take every so many positions along each axis of an image this large."""
         values = pixels // self.stride**2 * self.channels

@@ -17,13 +17,12 @@ from styleops.painting.patches import describe_sample
 from styleops.pixels import stretch
 
 # Tiles begin at multiples of this, so that they share one grid of patches, and overlap by as much.
-GRID = math.lcm(ALIGNMENT, LOOK.marks.patch, LOOK.print_marks.patch)
+GRID = math.lcm(ALIGNMENT, *(search.patch for _, search in LOOK.marks))
 
 
-def enlarge(picture: Tensor, batch: Batch) -> Rendered:
-    """Bytes at the photos' size, or at the picture's if that is larger."""
-    uint8, own = networks.to_uint8(picture), (picture.shape[2], picture.shape[3])
-    sizes = [batch.photos.size if min(batch.photos.size) >= min(own) else own]
+def enlarge(picture: Tensor, batch: Batch, size: tuple[int, int]) -> Rendered:
+    """Bytes of this size, which may be the picture's own."""
+    uint8, sizes, own = networks.to_uint8(picture), [size], picture.shape[2:]
     while min(sizes[0]) > 2 * min(own):
         sizes.insert(0, (math.ceil(sizes[0][0] / 2), math.ceil(sizes[0][1] / 2)))
     for size in sizes:

@@ -12,42 +12,50 @@ from torch import Tensor
 from stylegrid.config.axes import Point
 from stylegrid.models import networks
 from stylegrid.render import scaling
-from stylegrid.render.batch import Batch, Photos
+from stylegrid.render.batch import Batch
 from stylegrid.render.devices import Rendered
 from stylegrid.render.enlarging import enlarge
 from stylegrid.render.refining import refine, refine_marks
 from stylegrid.render.renderer import Renderer
 from styleops.painting.collage import build_collage, finish_colours
+from styleops.painting.look import LOOK
 from styleops.pixels import resize, with_colours_of
 
 PIXELS_AT_ONCE = 2**21
 # Below this alpha, a stored picture tells too little of its painting.
 LEAST_ALPHA = 0.1
+# A larger stored picture gets its finest marks anew, so that it fits in memory as floats.
+MAX_FOLLOWED_PIXELS = 2**23
 
 
 def paint(batch: Batch, start: tuple[Tensor, Point] | None = None) -> Rendered:
     """The whole paintings, at the photos' size. `start` is a stored picture for one to follow."""
-    renderer, photos, best = batch.renderer, batch.photos, batch.renderer.config.quality == "best"
-    _, features, guide = next(
-        renderer.transform(photos.content, batch.stats(), batch.points, len(batch.points))
-    )
-    if batch.points[0].abstraction:
-        palette, sources = batch.palette(), batch.collage_sources()
-        collage = build_collage(guide, palette, sources, photos.subject, photos.visible)
-        picture = renderer.decode(features, guide._replace(collage=collage))
-        picture = finish_colours(
-            picture, guide, palette, batch.brush, photos.subject, photos.visible
-        )
-    else:
-        picture = renderer.decode(features, guide)
+    photos = batch.photos
+    picture = _draw(batch)
     if start:
-        picture = _follow(picture, photos, *start, renderer)
-    if best:
-        picture = refine(picture, batch)
-    uint8, finite = enlarge(picture, batch)
-    if best and uint8.shape[1] > photos.content.photo.shape[2]:
-        uint8, finite = refine_marks(Rendered(uint8, finite), batch)
+        picture = _follow(picture, batch, *start)
+    own = (picture.shape[2], picture.shape[3])
+    size = photos.size if min(photos.size) >= min(own) else own
+    if batch.renderer.config.quality != "best":
+        uint8, finite = enlarge(picture, batch, size)
+    else:
+        uint8, finite = refine(enlarge(picture, batch, own), batch)
+        if min(size) > LOOK.best.enlarges_from * photos.working_side:
+            uint8 = uint8 if size == own else enlarge(networks.to_pixels(uint8), batch, size).uint8
+            uint8, finite = refine_marks(Rendered(uint8, finite), batch)
     return Rendered(scaling.resize(uint8, photos.size), finite)
+
+
+def _draw(batch: Batch) -> Tensor:
+    """The model's pictures at the working size: over a collage, unless the abstraction is 0."""
+    renderer, (_, visible, content, subject), points = batch.renderer, batch.photos, batch.points
+    _, features, guide = next(renderer.transform(content, batch.stats(), points, len(points)))
+    if not points[0].abstraction:
+        return renderer.decode(features, guide)
+    palette = batch.palette()
+    collage = build_collage(guide, palette, batch.collage_sources(), subject, visible)
+    picture = renderer.decode(features, guide._replace(collage=collage))
+    return finish_colours(picture, guide, palette, batch.brush, subject, visible)
 
 
 def fade(photos: Tensor, paintings: Tensor, points: Sequence[Point], renderer: Renderer) -> Tensor:
@@ -67,13 +75,14 @@ def fade(photos: Tensor, paintings: Tensor, points: Sequence[Point], renderer: R
     return torch.cat(strips, 1)
 
 
-def _follow(
-    picture: Tensor, photos: Photos, stored: Tensor, point: Point, renderer: Renderer
-) -> Tensor:
+def _follow(picture: Tensor, batch: Batch, stored: Tensor, point: Point) -> Tensor:
     """The painting that gives the stored picture, with any detail that this is too small for."""
-    size = min(stored.shape[1:3], photos.size)
+    photos, renderer = batch.photos, batch.renderer
+    height, width = min(stored.shape[1:3], photos.size)
+    scale = min(1, (MAX_FOLLOWED_PIXELS / (height * width)) ** 0.5)
+    size = (round(scale * height), round(scale * width))
     ours = networks.to_uint8(resize(picture, size))
     faded = fade(scaling.resize(photos.uint8, size), ours, [point], renderer)
     missing = networks.to_pixels(scaling.resize(stored, size)) - networks.to_pixels(faded)
-    size = max(size, picture.shape[2:])
+    size = max(size, (picture.shape[2], picture.shape[3]))
     return resize(picture, size) + resize(missing, size) / max(LEAST_ALPHA, point.alpha)

@@ -35,8 +35,9 @@ Loss = Callable[[Tensor, int], Tensor]
 MATCHED_LAYER = "relu3_3"
 
 
-def refine(picture: Tensor, batch: Batch) -> Tensor:
-    """(1, 3, H, W) pixels, optimised at half the working size and then at the whole."""
+def refine(painted: Rendered, batch: Batch) -> Rendered:
+    """One picture, optimised at half the working size and then at the whole."""
+    picture = networks.to_pixels(painted.uint8)
     photo, steps = batch.photos.content.photo.contiguous(), LOOK.best.steps
     shares = (0, steps[0] / (steps[0] + 4 * steps[1]), 1)
     for level, halvings in enumerate((1, 0)):
@@ -49,7 +50,7 @@ def refine(picture: Tensor, batch: Batch) -> Tensor:
             progress = partial(_report, batch, shares[level], shares[level + 1], last=False)
             change = _optimise(start, in_turn, batch.photos.subject, batch, steps[level], progress)
             picture = picture + resize(change, picture.shape[2:])
-    return picture
+    return Rendered(networks.to_uint8(picture), painted.finite & picture.sum().isfinite())
 
 
 def refine_marks(picture: Rendered, batch: Batch) -> Rendered:

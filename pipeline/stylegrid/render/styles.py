@@ -100,7 +100,7 @@ class Style:
         def describe() -> ImageStats:
             if side:
                 return self.renderer.describe(*self.tensors(stroke, side))
-            image = self._load(size, self.renderer.card.trims_borders)
+            image = self._load(size, self.renderer.config.trims_borders)
             return self.renderer.describe(*as_tensors(image))
 
         return self._cached(("stats", bool(side), size := self._resize(stroke, side)), describe)

@@ -26,6 +26,8 @@ from styleops.pixels import halve, sample, whiten
 from styleops.transforms import cwft
 from styleops.transforms.methods import METHODS, WHOLE
 
+# Mixing is learnt much sooner than drawing marks from nothing is.
+SINGLE_PASS_SHARE = 0.7
 DRAFT_SHARE_OF_SINGLE_PASSES, DRAFT_SHARE_OF_COLLAGES = 0.5, 0.2
 BETA_SHARE, LEAST_BETA = 0.2, 0.15
 LEAST_ABSTRACTION = 0.15
@@ -49,8 +51,8 @@ class StandaloneObjective(Objective):
         self, method: str, content: Encoded, style: Encoded, seed: int
     ) -> dict[str, Tensor]:
         draws, loss = random.Random(seed), self.perceptual.loss
-        single = draws.random() >= self.perceptual.recipe.collage_share * self.model.card.collage
-        abstraction = 0.0 if single else draws.triangular(LEAST_ABSTRACTION, 1, 0.3)
+        single = draws.random() < SINGLE_PASS_SHARE or not self.model.card.collage
+        abstraction = 0.0 if single else draws.triangular(LEAST_ABSTRACTION, 1, 0.5)
         draft = draws.random() < (
             DRAFT_SHARE_OF_SINGLE_PASSES if single else DRAFT_SHARE_OF_COLLAGES
         )
