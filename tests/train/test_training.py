@@ -17,6 +17,7 @@ from stylegrid.errors import Stopped
 from stylegrid.models import files as models
 from stylegrid.models import networks
 from stylegrid.render.devices import Precision
+from stylegrid.render.devices import has_bfloat16
 from stylegrid.train import checkpoints, loop
 from stylegrid.train.inputs import gather
 from stylegrid.train.objective import full_strength
@@ -199,8 +200,10 @@ def test_two_workers_killed_and_resumed_end_where_one_undisturbed_worker_does(
     loop.train(inputs, CPU)
     initial = Trainer(inputs, CPU).model.decoder.entry.weight.detach().numpy()
     ours, theirs = (weights_of(run)["decoder.entry.weight"] for run in (keys, undisturbed))
-    # Even one rounding error in the first weights grows to some percent over this many steps.
-    assert distance(ours, theirs) < 0.2 * distance(initial, theirs)
+    # Even one rounding error in the first weights grows to some percent over this many steps. In
+    # bfloat16, each worker also rounds its part of every gradient, which alone gives 40%.
+    drift, last_drift = (0.75, 0.06) if has_bfloat16(CPU) else (0.2, 0.02)
+    assert distance(ours, theirs) < drift * distance(initial, theirs)
 
     # Over the last four it has no time to.
     before, after = (
@@ -213,7 +216,7 @@ def test_two_workers_killed_and_resumed_end_where_one_undisturbed_worker_does(
         alone.advance()
     name = "weights.decoder.entry.weight"
     moved = distance(before[name], after[name])
-    assert distance(networks.arrays(alone.state())[name], after[name]) < 0.02 * moved
+    assert distance(networks.arrays(alone.state())[name], after[name]) < last_drift * moved
 
 
 def test_soap_resumes_exactly(tmp_path):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import torch
 import torch.distributed as dist
@@ -60,7 +60,7 @@ class Trainer:
         mixed = has_bfloat16(device)
         dtype = torch.bfloat16 if mixed else torch.float32
         optimize_for_training(self.model, device, dtype).requires_grad_()
-        optimiser = Soap if recipe.optimiser == "soap" else torch.optim.Adam
+        optimiser = partial(Soap, dtype=dtype) if recipe.optimiser == "soap" else torch.optim.Adam
         self.optimiser = optimiser(self.model.parameters(), lr=recipe.learning_rate)
 
         vgg = networks.vgg_of(inputs.vgg)
