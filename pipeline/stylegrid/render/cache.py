@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import Tensor
 
-MAX_BYTES = 256 * 2**20
+MAX_BYTES = 128 * 2**20
 # Of an entry's Python objects, which is most of what a single pass keeps of a small style.
 OVERHEAD_BYTES = 4096
 
