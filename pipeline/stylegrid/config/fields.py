@@ -33,6 +33,11 @@ def _located(text: str, info: ValidationInfo) -> str:
     return locate(text, (info.context or {}).get("folder", ""))
 
 
+def location_or(*names: str) -> AfterValidator:
+    """For a string that is one of these names, or else a location."""
+    return AfterValidator(lambda text, info: text if text in names else _located(text, info))
+
+
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 

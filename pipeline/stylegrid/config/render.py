@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from stylegrid.choices import Format, MethodName, Quality
 from stylegrid.config.axes import MEAN, ONLY_BAND, Point
 from stylegrid.config.bands import BandRange, Span
-from stylegrid.config.fields import Location, Section
+from stylegrid.config.fields import Location, Section, location_or
 from stylegrid.config.grid import Grid
 from stylegrid.models.editions import EDITIONS, FIRST_WITH_PAPERS, LATEST, ON_VGG, PAPER, paper
 
@@ -52,7 +52,7 @@ class RenderConfig(Section):
     """For JPEG, WebP and AVIF."""
     layout: Literal["grid", "mirror"] = "grid"
     """`mirror` gives images/ the inputs' tree, names and formats."""
-    model: Literal["paper"] | Location | None = None
+    model: Annotated[str, Field(min_length=1), location_or("paper")] | None = None
     """`paper` for the method's own network, or a model's file. Omitted: the edition's model."""
     edition: Edition | None = None
     """Which shipped weights and defaults to use. Omitted: those that the output was begun with."""

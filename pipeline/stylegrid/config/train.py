@@ -5,7 +5,15 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from stylegrid.choices import MethodName
-from stylegrid.config.fields import Count, Location, Locations, OutputLocation, Section, one_or_more
+from stylegrid.config.fields import (
+    Count,
+    Location,
+    Locations,
+    OutputLocation,
+    Section,
+    location_or,
+    one_or_more,
+)
 from stylegrid.models import vgg as vgg_layers
 
 Weight = Annotated[float, Field(ge=0)]
@@ -122,10 +130,10 @@ class Recipe(Section):
     """Whether a standalone network mixes in the style's patches. Omitted: as `start_from` does."""
     skips: bool | Literal["features"] = True
     """Whether a VGG's decoder also sees the recoloured photo, or the encoder's earlier features."""
-    start_from: Literal["shipped", "paper"] | Location | None = None
-    """A model or a checkpoint to go on from."""
-    teacher: Literal["shipped"] | Location | None = None
-    """A standalone model whose single passes are imitated."""
+    start_from: Annotated[str, Field(min_length=1), location_or("shipped", "paper")] | None = None
+    """A model or a checkpoint to go on from: a file, `shipped` or `paper`."""
+    teacher: Annotated[str, Field(min_length=1), location_or("shipped")] | None = None
+    """A standalone model whose single passes are imitated: a file, or `shipped`."""
     loss: Loss = Loss()
     batch: Annotated[int, Field(ge=1, le=1024)] = 4
     """Pairs per step, over all workers together."""
