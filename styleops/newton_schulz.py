@@ -60,7 +60,8 @@ def root_and_inverse(matrix: Tensor, least: float) -> tuple[Tensor, Tensor]:
     for linear, cubic in _steps(math.sqrt(least)):
         step = torch.baddbmm(identity, inverse, root, beta=linear, alpha=cubic)
         root, inverse = root.bmm(step), step.bmm(inverse)
-    return root.to(scale.dtype) * scale.sqrt(), inverse.to(scale.dtype) * scale.rsqrt()
+    scale = scale.sqrt()
+    return root.to(scale.dtype) * scale, inverse.to(scale.dtype) / scale
 
 
 def largest_eigenvalue(matrix: Tensor) -> Tensor:

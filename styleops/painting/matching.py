@@ -6,7 +6,7 @@ the style. So they are as bold as the painting's, and betas and variants choose 
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, reduce
 from itertools import product
 from typing import NamedTuple
 
@@ -69,8 +69,10 @@ def rebuild(
 
     keys = torch.cat([one.keys.descriptors for one in source.paintings], 1)
     offsets = keys.square().sum(2) / -2
-    scores = torch.baddbmm(offsets[:, None], some, keys.mT) - some.square().sum(2, True) / 2
-    offsets = offsets - search.evenness * scores.amax(1) + _exclusions(source)
+    scores = torch.baddbmm(offsets[:, None], some, keys.mT).sub_(
+        some.square().sum(2, True), alpha=0.5
+    )
+    offsets = offsets.sub(scores.amax(1), alpha=search.evenness) + _exclusions(source)
     found = nearest(queries, keys, offsets)
 
     patches = source.paintings[0].cut(found % search.keys, search.patch)
@@ -124,7 +126,7 @@ def _transform(detail: Tensor, own: Tensor, places: Tensor, source: Source) -> T
     white = (search.transform * _whiten(brush, detail, own, keys)).add_(
         noise.mT, alpha=search.noise
     )
-    moved = torch.baddbmm(detail, torch.stack(colourings).sum(0), white, beta=1 - search.transform)
+    moved = torch.baddbmm(detail, reduce(torch.add, colourings), white, beta=1 - search.transform)
     return search.boldness * moved
 
 

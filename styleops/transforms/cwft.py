@@ -49,7 +49,7 @@ def root_and_inverse(covariance: Tensor, ridge: float) -> tuple[Tensor, Tensor]:
 
 def _with_ridge(covariance: Tensor, ridge: float) -> Tensor:
     floor = ridge**2 + LEAST_SHARE * newton_schulz.size(covariance).detach()
-    return covariance + floor * newton_schulz.identity_like(covariance)
+    return covariance.addcmul(floor, newton_schulz.identity_like(covariance))
 
 
 def _floor(largest_scale: Tensor, mean: Tensor) -> Tensor:

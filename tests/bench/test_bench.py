@@ -64,7 +64,7 @@ def test_the_speed_suite_counts_its_pictures_and_divides_right_without_ray(monke
 def test_the_peer_suite_runs_through_ray(on_ray, monkeypatch):
     monkeypatch.setattr(peer, "SIZES", [(40, 32)])
     (one_core,), (mirror,) = tables("--suite", "peer", "--rounds", 1)
-    assert one_core["size"] == "40 x 32" and number(one_core["draft, style known"]) > 0
+    assert one_core["size"] == "40 x 32" and number(one_core["draft at 0, new style"]) > 0
     assert number(mirror["pictures"]) == 128
 
 
