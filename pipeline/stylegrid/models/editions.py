@@ -42,7 +42,7 @@ EDITIONS = {
         ("collage",) * 2,
         "0.6.0",
         {"abstraction": 0.3},
-        look="unset",
+        look="8be802aa2ff3a00c",
         trims_borders=True,
     ),
 }
