@@ -1,5 +1,5 @@
 #!/usr/bin/env -S stylegrid run
-# The long stage. The identity term keeps alpha 0 near the photo, and the colours true.
+# Large crops, which hold both calm and busy areas as whole photos do.
 kind: train
 content: ../../../data/photos
 style: [../../../data/paintings, ../../../data/paintings_large]
@@ -9,9 +9,9 @@ loss:
   style_layers: {pixels: 1, relu1_2: 1, relu2_2: 1, relu3_3: 1.3, relu4_1: 1}
   brush_weight: 8
   levelled: true
-  content_layers: {relu3_3: 1, relu4_1: 1}
-  content_weight: 1
-  transform_weight: 1.5
+  content_layers: {pixels: 1, relu3_3: 1, relu4_1: 1}
+  content_weight: 2
+  transform_weight: 0
   kl_weight: 0.03
   identity_weight: 5
   smoothness_weight: 8
@@ -19,13 +19,13 @@ loss:
   overshoot_weight: 4
 bold_styles: true
 style_size: 384
-crop: 96
-batch: 4
+crop: 192
+batch: 1
 reuse: 8
-steps: 4096
+steps: 256
 learning_rate: 0.0008
-schedule: constant
+schedule: trapezoid
 seed: 3
-checkpoint_every: 64
+checkpoint_every: 256
 held_out: 0
 output: ../../../out/shipped/paper/projection_4
