@@ -24,6 +24,7 @@ from tests.choose.browsing import (
     star,
 )
 from tests.helpers import command, file_of, opened, photo, quick_job, rows_of, shell, worst
+from tests.servers import REPOSITORY
 
 
 def test_the_grid_has_two_axes_and_sliders_for_the_rest(page, output):
@@ -209,6 +210,18 @@ def test_a_deleted_picture_leaves_the_page(output, tmp_path):
     command("gallery", copy)
     assert row["id"] not in (copy / gallery.PAGE).read_text()
     assert not list(copy.glob(f"gallery/thumbnails/{row['id']}*"))
+
+
+def test_the_grid_reaches_both_looks_of_an_upgraded_root(page, tmp_path):
+    root = shutil.copytree(REPOSITORY / "tests/stored/0.5.0", tmp_path / "old") / "grid"
+    before = {row["id"] for row in rows_of(root)}
+    assert command("run", f"{root}.yaml", "--set", "edition=latest").exit_code == 0
+    (new,) = {row["id"] for row in rows_of(root)} - before
+    show(page, root, "Grid")
+    expect(page.locator(f"figure > img[src*='{new}']")).to_be_visible()
+    page.get_by_label("edition", exact=True).press("ArrowLeft")
+    for id_ in before:
+        expect(page.locator(f"figure > img[src*='{id_}']")).to_be_visible()
 
 
 def test_100_000_pictures_are_shown_a_page_at_a_time(page, output):

@@ -27,7 +27,7 @@ def axes_of(labels: Sequence[Mapping[str, str]]) -> tuple[Axes, dict[str, str], 
         others = {other: values for other, values in axes.items() if other != name}
         kind = name.partition(" ")[0]
         twins = [o for o, values in others.items() if o.startswith(kind) and values == axes[name]]
-        may_follow = kind in ("mix", "model") or ABSENT in axes[name]
+        may_follow = kind in ("mix", "model", "edition") or ABSENT in axes[name]
         if twins and name != "mix mean":
             titles[twins[-1]] += titles[name].replace(kind, ",", 1)
             axes = others

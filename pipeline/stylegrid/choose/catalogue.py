@@ -148,7 +148,7 @@ def jpeg_copy(uri: str, read: Callable[[], bytes], resize: Resize, quality: int 
 @cache
 def _settings(look: str) -> tuple[RenderConfig, dict[str, str]]:
     config = config_of(look)
-    values = config.model_dump(exclude={"bands", "model", "encoder", "edition"})
+    values = config.model_dump(exclude={"bands", "model", "encoder"})
     settings = {name: "default" if value is None else str(value) for name, value in values.items()}
     edges = (f"{name} {band.model_dump(exclude_none=True)}" for name, band in config.bands.items())
     bands = re.sub(r"[{}']", "", "; ".join(edges))

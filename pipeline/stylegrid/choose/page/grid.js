@@ -4,7 +4,7 @@ const GRID_ROWS = 20;
 const GRID_COLUMNS = 10;
 const MAX_SWATCHES = 30;
 
-const usualPlace = (axis) => (axis.name.match(/^(alpha|beta|abstraction)/) ? axis.values.length - 1 : 0);
+const usualPlace = (axis) => (axis.name.match(/^(alpha|beta|abstraction|edition)/) ? axis.values.length - 1 : 0);
 
 // One picture for each cell that has any. An axis gets a slider only if some cell has several of
 // its values, and a cell that lacks the chosen value takes its nearest. So no picture hides another.
