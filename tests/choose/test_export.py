@@ -126,6 +126,7 @@ def test_what_cannot_be_exported_or_merged_is_refused_and_changes_nothing(copy, 
     for options, reason in (
         (["--export", copy], "is in use"),
         (["--export", tmp_path / "other.css"], "is in use"),
+        (["--export", tmp_path / "other.css/sent"], "Not a directory"),
         (["--export", "s3://tests/sent"], "a folder on disk"),
         (["--export", tmp_path / "sent", "--starred"], "has no stars"),
         (["--export", tmp_path / "sent", "--serve"], "only one of"),

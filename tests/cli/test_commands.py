@@ -62,6 +62,13 @@ def test_a_small_job_needs_no_spec_or_ray_and_light_commands_need_no_torch(tmp_p
         assert heavy_imports(*arguments) == []
 
 
+def test_pick_and_score_report_only_what_is_so(tmp_path):
+    stylegrid.run(keys := quick_job(tmp_path, 1))
+    picked = command("pick", keys["output"], "--spec", tmp_path / "print.yaml")
+    assert "Picked 1 of 1 picture.\n" in picked.output
+    assert "Nothing new to score" in command("score", keys["output"]).stderr
+
+
 def test_a_job_submitted_to_a_head_reads_and_writes_s3_and_leaks_no_secret(head, bucket, tmp_path):
     keys = job(bucket, grid={"beta": {"upper": [0.5, 1]}}, workers=1)
     result = shell("ray", "job", "submit", spec_file(tmp_path, keys), env=head)

@@ -19,6 +19,7 @@ from stylegrid.choose.gallery import render_page, size_within_limit
 from stylegrid.errors import Refused
 from stylegrid.io import readers
 from stylegrid.io.images import Resize
+from stylegrid.io.locations import refusing
 from stylegrid.io.threads import in_threads
 from stylegrid.plan.inputs.files import Input
 from stylegrid_manifests import storage
@@ -120,7 +121,8 @@ def _starred(catalogue: Catalogue) -> list[Entry]:
 
 def _write_folder(folder: Path, files: Files) -> None:
     """The folder stays empty until every file is made."""
-    folder.mkdir(parents=True, exist_ok=True)
+    with refusing("--export", str(folder)):
+        folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".") as staging:
 
         def write(paths: Sequence[str]) -> list[None]:

@@ -95,7 +95,8 @@ def score(root: str, ruined: float | None) -> None:
     scored = existing_root(root)
     with terminal.progress_bar("Scoring") as progress:
         done = score_root(scored, progress)
-    say(f"{count(done, 'picture')} scored. Scores: {scored.uri}/scores", terminal.err)
+    outcome = f"{count(done, 'picture')} scored" if done else "Nothing new to score"
+    say(f"{outcome}. Scores: {scored.uri}/scores", terminal.err)
     for path in ruined_pictures(scored, ruined) if ruined else ():
         say(path)
 
@@ -123,8 +124,9 @@ def pick(root: str, number: int, per_content: bool, spec: str) -> None:
     if not (chosen := choose(catalogue.entries, number)):
         raise Refused(f"{source.uri} has no pictures to pick from.")
     picks.write_picks(catalogue, chosen, uri)
-    fewer = " The rest are near-twins of those." if len(chosen) < number else ""
-    say(f"Picked {len(chosen):,} of {count(len(catalogue.entries), 'picture')}.{fewer}")
+    total = len(catalogue.entries)
+    fewer = " The rest are near-twins of those." if len(chosen) < min(number, total) else ""
+    say(f"Picked {len(chosen):,} of {count(total, 'picture')}.{fewer}")
     say(f"Sheet: {sheet}")
     say(f"Spec:  {uri}")
 
