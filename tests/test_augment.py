@@ -88,6 +88,8 @@ def test_a_pil_mask_or_depth_map_passes_through(augment, mode):
     mask = labels.convert(mode)
     picture, after = augment(photo(), mask)
     assert after is mask and distance(picture, photo()) > 10
+    sample = augment({"annotation": mask, "image": photo()})
+    assert sample["annotation"] is mask and distance(sample["image"], photo()) > 10
 
 
 def test_an_image_that_gets_no_style_is_untouched_and_transparency_stays(augment):

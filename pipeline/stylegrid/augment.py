@@ -22,7 +22,7 @@ from stylegrid.stylizer import Source, Stylizer
 
 MAX_STYLES_KEPT = 2048
 COLOUR_MODES = ("RGB", "RGBA", "CMYK", "YCbCr")
-# A later image of a sample with no more colours than this is a label map.
+# A further image of a sample with no more colours than this is a label map.
 MAX_LABEL_COLOURS = 48
 log = logging.getLogger("stylegrid")
 
@@ -75,10 +75,10 @@ class RandomStyle(v2.Transform):
 
     def _needs_transform_list(self, flat_inputs: list[Any]) -> list[bool]:
         """torchvision takes every PIL image and the first plain tensor for photos."""
-        photos: list[Any] = []
-        for value in flat_inputs:
-            first = next((one for one in photos if isinstance(one, Image.Image)), None)
-            photos.append(None if _is_annotation(value, first) else value)
+        pictures = [x for x in flat_inputs if isinstance(x, Image.Image) and x.mode[0] not in "IF1"]
+        # A dict may list the mask before its photo.
+        main = min(pictures, key=_looks_like_labels, default=None) if pictures[1:] else None
+        photos = [None if _is_annotation(value, main) else value for value in flat_inputs]
         return super()._needs_transform_list(photos)
 
     def make_params(self, flat_inputs: list[Any]) -> dict[str, Any]:
@@ -139,15 +139,19 @@ class RandomStyle(v2.Transform):
         return style
 
 
-def _is_annotation(value: Any, first: Image.Image | None) -> bool:
-    """A label, a depth map, or a mask that comes after the sample's `first` PIL image."""
+def _looks_like_labels(image: Image.Image) -> tuple[bool, bool]:
+    return image.getcolors(MAX_LABEL_COLOURS) is not None, image.mode not in COLOUR_MODES
+
+
+def _is_annotation(value: Any, main: Image.Image | None) -> bool:
+    """A label, a depth map, or a mask beside the sample's `main` PIL image."""
     if not isinstance(value, Image.Image):
         return type(value) is Tensor and value.dim() < 3
     if value.mode[0] in "IF1":
         return True
-    if first is None:
+    if main is None or value is main:
         return False
-    same_kind = value.mode in COLOUR_MODES or value.mode == first.mode == "L"
+    same_kind = value.mode in COLOUR_MODES or value.mode == main.mode == "L"
     return not same_kind or value.getcolors(MAX_LABEL_COLOURS) is not None
 
 
