@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import json
+import os
 import re
 import uuid
 from collections.abc import Callable, Sequence
@@ -18,7 +19,7 @@ from stylegrid_manifests.log import Manifest, Row
 from stylegrid_manifests.schema import COPIES, DIGESTS, FAILURES, SCORES, from_parquet, to_parquet
 
 # Parquet readers pass over a name that begins with an underscore.
-CLASSES = "manifest/_classes.json"
+CLASSES, FOLDERS = "manifest/_classes.json", "manifest/_folders.json"
 
 
 def unique_name() -> str:
@@ -145,8 +146,24 @@ class Root:
 
     def classes(self) -> list[str]:
         """The folder that each number in the `.cls` of a packed sample stands for."""
+        return self._names(CLASSES)
+
+    def make_folders(self, paths: Sequence[str]) -> None:
+        """Those of a mirror that hold no picture. They are recorded, since no row shows them."""
+        for path in () if storage.is_remote(self.uri) else paths:
+            os.makedirs(f"{self.uri}/{path}", exist_ok=True)
+        if paths:
+            self.replace(FOLDERS, json.dumps(sorted({*self.folders(), *paths}), indent=0).encode())
+
+    def folders(self) -> list[str]:
+        """A published manifest is a stranger's, so none may lead out of `images/`."""
+        return [
+            x for x in self._names(FOLDERS) if x.startswith("images/") and "/../" not in f"{x}/"
+        ]
+
+    def _names(self, path: str) -> list[str]:
         with contextlib.suppress(FileNotFoundError, ValueError):
-            return json.loads(self.read(CLASSES))
+            return json.loads(self.read(path))
         return []
 
     def record_scores(self, rows: Sequence[Row]) -> None:

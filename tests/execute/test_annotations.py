@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 import os
+import tarfile
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,7 @@ from PIL import Image
 import stylegrid
 from stylegrid import Refused
 from tests.datasets import members_of, put, snapshot, tar_of
-from tests.helpers import file_of, photo, quick_job
+from tests.helpers import command, file_of, photo, quick_job
 from tests.servers import REPOSITORY
 
 JPEG, PNG = file_of(photo(), "JPEG"), file_of(photo(1))
@@ -32,6 +33,11 @@ def mirror_of(folder, files, **keys):
         data = data.replace("HERE", f"{folder}/photos") if isinstance(data, str) else data
         put(folder / "photos" / name, data)
     return quick_job(folder, 0, layout="mirror", **keys)
+
+
+def again(keys, output):
+    inputs = ("--content", keys["content"], "--style", keys["style"])
+    return command("again", keys["output"], "--all", *inputs, "--output", output)
 
 
 def tiff_of(values, **options):
@@ -51,6 +57,7 @@ def parquet_of(metadata=None, **columns):
         ("range/a.tif", tiff_of(SLOPE.astype(np.float32), photometric="minisblack")),
         ("room/ir_07.png", GREY),
         ("normals/07.jpg", JPEG),
+        ("ground_truth/07.jpg", file_of(Image.open(io.BytesIO(GREY)), "JPEG")),
         ("room/rgb_07_parts_1.png", FLAT),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -84,6 +91,7 @@ def test_photos_of_one_role_are_painted(tmp_path, files):
         ({"format": "jpeg", "shard_size": 9}, '{"file_name": "a.png"}', "names a.png"),
         ({}, "HERE/train/a.png\n", "absolute path"),
         ({}, "/on/another/machine/train/a.png 3\n", "absolute path"),
+        ({}, "TRAIN,gs://bucket/train/a.png,cat", "absolute path"),
         ({}, "path: HERE\n", "absolute path"),
         ({}, json.dumps({"imageData": base64.b64encode(JPEG).decode()}), "an image of its own"),
         ({}, f"{hashlib.sha256(PNG).hexdigest()}  a.png", "checksum"),
@@ -96,6 +104,79 @@ def test_a_copy_that_may_be_untrue_is_refused_until_the_user_vouches(tmp_path, k
         stylegrid.run(keys)
     assert not (tmp_path / "out").exists()
     assert stylegrid.run(keys | {"still_true": "notes.txt"}).copied == 1
+
+
+def test_packing_renames_no_image_that_a_copy_names(tmp_path):
+    files = {"a_jpg.rf.1.jpg": JPEG, "coco.json": '{"file_name": "a_jpg.rf.1.jpg"}'}
+    with pytest.raises(Refused, match="gets another name"):
+        stylegrid.run(mirror_of(tmp_path, files, copy="*.json", shard_size=9))
+
+
+def test_packing_says_which_image_costs_the_classes(tmp_path, warnings_logged):
+    stylegrid.run(mirror_of(tmp_path, {"cat/0.jpg": JPEG, "banner.png": PNG}, shard_size=9))
+    assert "since banner.png is not" in warnings_logged.text
+
+
+def test_checksums_are_found_where_only_some_notes_are_searched(tmp_path):
+    files = {f"{n}.jpg": JPEG + bytes(n) for n in range(40)}
+    files["39.json"] = hashlib.sha256(files["39.jpg"]).hexdigest()
+    with pytest.raises(Refused, match="checksum"):
+        stylegrid.run(mirror_of(tmp_path, files, copy="*.json"))
+
+
+def test_earlier_copies_do_not_stay_beside_resized_pictures(tmp_path):
+    keys = mirror_of(tmp_path, {"a.png": PNG, "a.txt": "Car 60 30 90 60"})
+    stylegrid.run(keys | {"copy": "*.txt"})
+    stylegrid.run(keys | {"size": 32}, replace=True)
+    assert os.listdir(tmp_path / "out/images") == ["a.png"]
+
+
+NOTES = {f"Annotations/{n}.xml": b"<a/>" for n in range(130)}
+
+
+@pytest.mark.parametrize(
+    "shards",
+    [
+        {"voc.tar": NOTES | {"JPEGImages/1.jpg": JPEG, "maps/1.png": FLAT}},
+        {"images.tar": {"birds/1.jpg": JPEG}, "more.tar": {"maps/1.png": FLAT}},
+    ],
+    ids=["later in a tar", "in another tar"],
+)
+def test_label_maps_are_found_in_tars_of_folders(tmp_path, shards):
+    keys = mirror_of(tmp_path, {name: tar_of(members) for name, members in shards.items()})
+    with pytest.raises(Refused, match=r"maps/1\.png looks like a label map"):
+        stylegrid.run(keys)
+    assert stylegrid.run(keys | {"copy": "maps"}).made == 1
+
+
+def test_an_archive_in_a_tar_passes_only_under_copy(tmp_path):
+    train = tar_of({"n01.tar": tar_of({"0.jpg": JPEG})})
+    keys = mirror_of(tmp_path, {"train.tar": train, "val.tar": tar_of({"0.jpg": JPEG})})
+    (reason,) = stylegrid.run(keys).causes.values()
+    assert "the archive n01.tar" in reason and os.listdir(tmp_path / "out/images") == ["val.tar"]
+    assert not stylegrid.run(keys | {"copy": "n01.tar"}, replace=True).causes
+
+
+def test_a_tar_keeps_no_link_to_an_original(tmp_path):
+    keys = mirror_of(tmp_path, {"0.tar": tar_of({"0.jpg": JPEG})})
+    os.symlink("/photos/1.jpg", tmp_path / "link")
+    with tarfile.open(tmp_path / "photos/0.tar", "a") as archive:
+        archive.add(tmp_path / "link", "1.jpg")
+    with pytest.raises(Refused, match="tar -h"):
+        stylegrid.run(keys)
+
+
+def test_a_column_of_text_hides_no_original(tmp_path):
+    text = pa.array([base64.b64encode(file_of(photo(), "WEBP")).decode()]).dictionary_encode()
+    with pytest.raises(Refused, match="an image of its own"):
+        stylegrid.run(mirror_of(tmp_path, {"0.parquet": parquet_of(image=[JPEG], small=text)}))
+
+
+def test_again_asks_for_masks_that_it_was_not_given(tmp_path):
+    put(tmp_path / "labels/a.png", FLAT)
+    keys = mirror_of(tmp_path, {"a.png": PNG}, mask={"folder": f"{tmp_path}/labels", "labels": 9})
+    stylegrid.run(keys)
+    assert "with --mask" in again(keys, tmp_path / "new").output
 
 
 LAYOUTS = {
@@ -208,7 +289,9 @@ def test_a_mirror_drops_no_frame_or_band_in_silence(tmp_path):
 
 def test_a_mirror_has_the_empty_class_folders_that_are_not_excluded(tmp_path):
     keys = mirror_of(
-        tmp_path, {"ant/0.jpg": JPEG, "bee/.keep": "", "cow/0.jpg": JPEG, "x/.keep": ""}
+        tmp_path, {"ant/0.jpg": JPEG, "bee/README": "", "cow/0.jpg": JPEG, "x/.keep": ""}
     )
     stylegrid.run(keys | {"exclude": "x"})
-    assert sorted(os.listdir(tmp_path / "out/images")) == ["ant", "bee", "cow"]
+    again(keys, tmp_path / "new")
+    for root in ("out", "new"):
+        assert sorted(os.listdir(tmp_path / root / "images")) == ["ant", "bee", "cow"]

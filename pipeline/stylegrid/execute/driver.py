@@ -1,7 +1,6 @@
 """Executing a plan: find what is missing, render it, and commit the rows."""
 
 import contextlib
-import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -25,7 +24,6 @@ from stylegrid.plan.missing.failures import obsolete
 from stylegrid.plan.missing.outdated import Stored, refuse_changing_inputs
 from stylegrid.plan.pictures.job import Job, Outcome
 from stylegrid.plan.pictures.plan import Plan
-from stylegrid_manifests import storage
 from stylegrid_manifests.log import Row
 from stylegrid_manifests.root import Root
 
@@ -163,8 +161,7 @@ def _begin(plan: Plan, diff: PlanDiff, job: Job, spec: dict[str, Any]) -> record
     delete_copies(root, diff.outdated.copies)
     if plan.classes is not None:
         root.record_classes(plan.classes)
-    for path in () if storage.is_remote(root.uri) else plan.empty_folders():
-        os.makedirs(f"{root.uri}/{path}", exist_ok=True)
+    root.make_folders(plan.empty_folders())
     return record
 
 

@@ -1,5 +1,6 @@
 """A data set's annotations: a mirror must neither paint them nor make them untrue."""
 
+import heapq
 import itertools
 import posixpath
 import re
@@ -26,15 +27,18 @@ from stylegrid.plan.inputs.files import Input
 Read = Callable[[str], bytes]
 
 LABEL_WORDS = re.compile(
-    r"mask|label|(?<![a-z])(seg|gt|ann|parts?(?![a-z]))|trimap|instance|panoptic|semantic", re.I
+    r"mask|label|(?<![a-z])(seg|gt|ann|parts?(?![a-z]))|truth|trimap|instance|panoptic|semantic",
+    re.I,
 )
 DATA_WORDS = re.compile(r"depth|(?<![a-z])(disp(arity)?|normals|normal.?map|flow)(?![a-z])", re.I)
 # All candidates are opened up to this many. Beyond it, some of each kind of name are.
 MAX_OPENED, LEAST_OF_A_KIND = 600, 3
 MAX_LABELS, LEAST_FLAT_SHARE = 256, 0.85
 SEARCHED_BYTES, HASHED_CONTENTS = 2**24, 8
-ABSOLUTE_PATH = re.compile(r"""(?<![^\s"',;>\[])(?:/|s3://|[A-Za-z]:\\)[^\r\n\t"',;<]{1,4096}""")
-BASE64_IMAGE = re.compile(r"(?:/9j/|iVBORw0KGgo)[\w+/\\]{200}", re.ASCII)
+ABSOLUTE_PATH = re.compile(
+    r"""(?<![^\s"',;>\[])(?:/|(?:s3|gs|gcs|az|abfs|file)://|[A-Za-z]:\\)[^\r\n\t"',;<]{1,4096}"""
+)
+BASE64_IMAGE = re.compile(r"(?:/9j/|iVBORw0KGgo|UklGR|R0lGOD)[\w+/\\]{200}", re.ASCII)
 
 
 class Appearance(NamedTuple):
@@ -61,7 +65,7 @@ def refuse_other_roles(contents: Sequence[Input], read: Read = readers.read) -> 
     files = list(dict.fromkeys([*sample, *twins.values(), *contents[:LEAST_OF_A_KIND]]))
     seen = in_threads(lambda some: [_appearance(file, read) for file in some], files)
     looks = {file: look for file, look in zip(files, seen, strict=True) if look}
-    in_colour = {_kind(file.name) for file, look in looks.items() if not look.grey}
+    in_colour = {kind_of(file.name) for file, look in looks.items() if not look.grey}
     all_deep = all(look.deep for look in looks.values())
     for file in sorted(looks.keys() & set(sample), key=lambda file: file.name):
         look, twin = looks[file], twins.get(file)
@@ -73,7 +77,7 @@ def refuse_other_roles(contents: Sequence[Input], read: Read = readers.read) -> 
             sign = "has one channel of more than 8 bits, as depth has, unlike other contents"
         elif twin and DATA_WORDS.search(file.name):
             sign = f"is named like data about {twin.name}"
-        elif twin and _kind(twin.name) in in_colour and _kind(file.name) not in in_colour:
+        elif twin and kind_of(twin.name) in in_colour and kind_of(file.name) not in in_colour:
             sign = f"has one channel, and is numbered like {twin.name}, which has colours"
         else:
             continue
@@ -92,7 +96,7 @@ def _base(name: str) -> str:
     return stem(name.rpartition("/")[2])
 
 
-def _kind(name: str) -> str:
+def kind_of(name: str) -> str:
     """Alike for the files of one role, such as all of gtFine/*/*_labelIds.png."""
     folder, _, base = re.sub(r"\d+", "", name).rpartition("/")
     words = base.strip("_").split("_")
@@ -102,7 +106,7 @@ def _kind(name: str) -> str:
 def _sample(files: Iterable[Input]) -> list[Input]:
     kinds = defaultdict(list)
     for file in files:
-        kinds[_kind(file.name)].append(file)
+        kinds[kind_of(file.name)].append(file)
     each = max(LEAST_OF_A_KIND, MAX_OPENED // max(1, len(kinds)))
     telling_first = sorted(kinds, key=lambda kind: not _is_telling(kind))[:MAX_OPENED]
     return [file for kind in telling_first for file in kinds[kind][:each]]
@@ -118,12 +122,12 @@ def _twins(sample: Sequence[Input], contents: Sequence[Input]) -> dict[Input, In
     scenes = {scene(file.name): dict[str, Input]() for file in sample}
     for file in contents:
         if (kinds := scenes.get(scene(file.name))) is not None and len(kinds) < LEAST_OF_A_KIND:
-            kinds.setdefault(_kind(file.name), file)
+            kinds.setdefault(kind_of(file.name), file)
     return {
         file: twin
         for file in sample
         for kind, twin in scenes[scene(file.name)].items()
-        if kind != _kind(file.name) and not _is_telling(twin.name)
+        if kind != kind_of(file.name) and not _is_telling(twin.name)
     }
 
 
@@ -147,8 +151,12 @@ class Changes(NamedTuple):
     format: str | None
     still_true: Sequence[str]  # patterns of the files that the user has vouched for
     in_shards: bool  # where a key joins a sample's members, whatever their suffixes
+    packs: bool
 
     def renames(self, name: str) -> bool:
+        # A sample's key has no dot, and its suffix is in lower case.
+        if self.packs and ("." in _base(name) or not name.endswith(suffix(name))):
+            return True
         return bool(self.format) and not name.endswith(f".{OUTPUT_SUFFIXES[str(self.format)]}")
 
 
@@ -175,7 +183,11 @@ def refuse_untrue(
     # A list stands for many images, so those come before the files that belong to one.
     bases = {_base(file.name) for file in contents}
     sample = _sample(sorted(notes, key=lambda file: _base(file.name) in bases))
-    evidence = _Evidence(contents, renamed, folders, read)
+    noted = {_base(file.name) for file in sample}
+    hashed = heapq.nsmallest(
+        HASHED_CONTENTS * bool(folders), contents, lambda x: (_base(x.name) not in noted, x.name)
+    )
+    evidence = _Evidence(contents, hashed, renamed, folders, read)
     found = in_threads(lambda some: list(map(evidence.against, some)), sample)
     for file, sign in zip(sample, found, strict=True):
         if sign:
@@ -195,6 +207,7 @@ class _Evidence:
     def __init__(
         self,
         contents: Sequence[Input],
+        hashed: Sequence[Input],
         renamed: Sequence[str],
         folders: Collection[str],
         read: Read,
@@ -203,7 +216,7 @@ class _Evidence:
         self.read, self.folders = read, tuple(f"{folder}/" for folder in folders)
         self.names = {file.name for file in contents} if folders else set()
         self.checksums: dict[str, str] = {}
-        for file in contents[:HASHED_CONTENTS] if folders else ():
+        for file in hashed:
             with suppress(BadInput, OSError):
                 data = read(file.uri)
                 self.checksums |= {
@@ -220,7 +233,7 @@ class _Evidence:
         if path := next(filter(self._is_original, ABSOLUTE_PATH.findall(text)), None):
             return f"names the originals by an absolute path, {path.strip()}"
         if old := self.renamed and self.renamed.intersection(re.findall(r"[\w.-]+", text)):
-            return f"names {min(old)}, which format renames"
+            return f"names {min(old)}, which gets another name in its shard"
         name = next((name for checksum, name in self.checksums.items() if checksum in text), None)
         return name and f"holds the checksum of the original {name}"
 

@@ -11,6 +11,8 @@ from stylegrid.plan.inputs.digests import INPUT_COLUMNS, Inputs, flattened
 from stylegrid.plan.inputs.files import CHANGED, MISSING, Input
 from stylegrid_manifests.storage import File
 
+KEY_OF_COLUMN = {"styles": "style", "outside": "style", "mask": "mask", "style_mask": "mask"}
+
 
 class OwnCopies:
     def __init__(
@@ -41,9 +43,9 @@ class OwnCopies:
         """Of the rows of one manifest file. What lies in these `shards` is found with them."""
         inside = tuple(f"{shard}/" for shard in shards)
         for column, digests in INPUT_COLUMNS.items():
-            key = {"styles": "style", "outside": "style", "content": "content"}.get(column, "mask")
+            key = KEY_OF_COLUMN.get(column, "content")
             uris = flattened(rows, [column]).to_pylist()
-            names = rows["content_name"].to_pylist() if key == "content" else [""] * len(uris)
+            names = rows["content_name"].to_pylist() if column == "content" else [""] * len(uris)
             files = map(Input, uris, names, flattened(rows, [digests]).to_pylist())
             self.look_for(key, (file for file in files if not file.uri.startswith(inside)))
 
@@ -77,11 +79,9 @@ class OwnCopies:
         return place
 
     def require_some(self) -> None:
-        for key in ("content", "style"):
-            if not self._found.get(key, True):
-                uri = next((x for x in self.unfound if x.startswith(self._folders[key])), None)
-                uri = uri or next(iter(self.unfound))
+        for key, found in self._found.items():
+            if not found:
                 raise Refused(
-                    f"{key}: none of the root's {key}s is among these files with the same bytes. "
-                    f"For one, {uri}: {self.unfound[uri]}."
+                    f"{key}: none of the root's {key}s is among these files with the same name "
+                    f"and bytes. Name the folder that holds them with --{key}."
                 )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from stylegrid.io import sources
-from stylegrid.io.formats import is_hidden, suffix
+from stylegrid.io.formats import is_hidden, is_image_name, suffix
 from stylegrid.plan.inputs.digests import Inputs
 from stylegrid.plan.inputs.files import Input
 from stylegrid_manifests import storage
@@ -84,12 +84,12 @@ def class_folders(chosen: Selection) -> list[str]:
 
 
 def empty_folders(locations: Sequence[str], filters: Filters) -> list[str]:
-    """Those under folders on disk, which a mirror needs so that its classes keep their numbers."""
+    """Those on disk with no image, which a mirror needs so that its classes keep their numbers."""
     included, excluded, found = *map(sources.matcher, filters[:2]), []
     for location in itertools.filterfalse(storage.is_remote, locations):
         for folder, below, files in os.walk(location):
             below[:] = itertools.filterfalse(is_hidden, below)
-            if not below and all(map(is_hidden, files)):
+            if not below and all(map(is_hidden, filter(is_image_name, files))):
                 found.append(os.path.relpath(folder, location))
     return [
         x for x in found if not excluded(f"{x}/") and (included(f"{x}/") or not filters.include)

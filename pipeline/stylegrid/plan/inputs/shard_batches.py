@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from stylegrid.config.stylize import Masks
 from stylegrid.errors import BadInput
-from stylegrid.io import shards, sources
-from stylegrid.io.formats import suffix
+from stylegrid.io import readers, shards, sources
+from stylegrid.io.formats import is_image_name, suffix
 from stylegrid.io.samples import BATCH_SAMPLES, Batch, Member, Sample
 from stylegrid.plan.inputs.files import Input, md5, read_unchanged
 from stylegrid.plan.inputs.masks import name_beside
@@ -73,6 +73,9 @@ def _of_shard(source: ShardSource) -> Iterator[ShardBatch]:
                         "give each image a column or a row, or name the column under copy"
                     )
                     raise BadInput(uri, reason)
+            for member in itertools.chain(*batch.samples):
+                if (hidden := _hiding(member)) and is_content(f"{source.name}/{member.name}"):
+                    raise BadInput(uri, f"{hidden}, or name it under copy")
             found = [one for one in itertools.chain(*batch.samples) if one.is_image]
             contents, held = {}, {f"{uri}/{one.name}": one.data for one in found}
             for name, data, *_ in found:
@@ -88,6 +91,16 @@ def _of_shard(source: ShardSource) -> Iterator[ShardBatch]:
             yield ShardBatch(batch, contents, held)
     except FileNotFoundError:
         raise BadInput(uri, "the file is not there") from None
+
+
+def _hiding(member: Member) -> str | None:
+    """How a member that is no image could still bring originals into the output."""
+    name, data, _, entry = member
+    if data and readers.is_archive(name):
+        return f"the images in the archive {name} would not be stylized; unpack it"
+    if entry and entry.issym() and is_image_name(name):
+        return f"{name} is a symbolic link, and no image; pack it again with tar -h"
+    return None
 
 
 def _mask(uri: str, held: dict[str, bytes], masks: Masks) -> Input:

@@ -1,13 +1,15 @@
-"""What a job's output shards are made from. Only the start of the first input shard is read."""
+"""What a job's output shards are made from."""
 
+import contextlib
 import hashlib
 import itertools
 import math
 import os
+import re
 import tarfile
 import zlib
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 from stylegrid.errors import BadInput, Refused
 from stylegrid.io import parquet, shards, sources
@@ -22,17 +24,17 @@ from stylegrid_manifests.storage import File
 MAX_PICTURES, MAX_SHARDS = 100_000_000, 1_000_000
 # Shards are counted exactly if they are this small together. Otherwise their sizes give the count.
 COUNTED_BYTES = 128 * 2**20
-SHARDS_TRIED = 8
+SHARDS_TRIED, SURVEYED_BYTES, SURVEYED_ROWS = 8, 256 * 2**20, 16
 
 
 def _first_images(found: Iterable[ShardSource]) -> tuple[ShardSource, ShardBatch]:
-    """Of the first shard that begins with images. A damaged one fails in the run."""
+    """Of the first shard that has images. A damaged one fails in the run."""
     problems = []
     for source in itertools.islice(found, SHARDS_TRIED):
         try:
-            if (first := next(batches_of(source), None)) and first.contents:
+            if first := next((work for work in batches_of(source) if work.contents), None):
                 return source, first
-            problems.append(f"{source.file.uri} begins with no image to stylize")
+            problems.append(f"{source.file.uri} has no member or cell of bytes to stylize")
         except BadInput as error:
             problems.append(str(error))
     raise Refused(f"content: {problems[0]}.")
@@ -76,28 +78,50 @@ def _pictures_per_byte(source: ShardSource, work: ShardBatch) -> float:
     return pictures / (last.offset_data + blocks * tarfile.BLOCKSIZE - first.offset)
 
 
+def _survey(found: Iterable[ShardSource]) -> Iterator[tuple[ShardSource, ShardBatch]]:
+    """The start of each numbered series, and all of a lone tar, which may hold several folders."""
+    series = defaultdict(list)
+    for source in found:
+        series[re.sub(r"\d+", "", source.name)].append(source)
+    for alike in itertools.islice(series.values(), SHARDS_TRIED):
+        whole = len(alike) == 1 and not shards.is_parquet(alike[0].name)
+        for source in alike[:SHARDS_TRIED]:
+            with contextlib.suppress(BadInput):  # it fails by name in the run
+                for work in itertools.islice(batches_of(source), None if whole else 1):
+                    yield source, work
+                break
+
+
 def refuse_harm(
     found: Sequence[ShardSource],
     exclude: Sequence[str],
     changes: annotations.Changes,
     paint_all: bool,
 ) -> None:
-    """The checks of a mirror of files, on the first samples."""
+    """The checks of a mirror of files, on the first images and on some of each kind of name."""
+    members, painted, kinds, size = dict[str, bytes](), dict[str, Input](), Counter[str](), 0
     with refusing("content", found[0].file.uri):
-        source, (batch, contents, _) = _first_images(found)
-    members = {one.name: one.data for one in itertools.chain(*batch.samples)} | _columns(batch)
-    files = {name: Input(name, f"{source.name}/{name}", "") for name in members}
-    excluded = sources.matcher(exclude)
-    if name := next((file.name for file in files.values() if excluded(file.name)), None):
+        for source, (batch, contents, _) in _survey(found):
+            is_first = contents and not painted
+            own = {one.name: one.data for one in itertools.chain(*batch.samples)} | _columns(batch)
+            for member, data in own.items():
+                name = f"{source.name}/{member}"
+                kinds[kind := annotations.kind_of(name)] += 1
+                if is_first or kinds[kind] <= annotations.LEAST_OF_A_KIND:
+                    members[name], size = data, size + len(data)
+                    if content := contents.get(member):
+                        painted[name] = content._replace(uri=name)
+            if size > SURVEYED_BYTES:
+                break
+    if name := next(filter(sources.matcher(exclude), members), ""):
         raise Refused(f"exclude: leaves out whole shards only. To keep {name} as it is, use copy.")
-    masks = [content.mask for content in contents.values() if content.mask]
+    masks = [content.mask for content in painted.values() if content.mask]
     if masks and not any(mask.digest for mask in masks):
         raise Refused(f"mask: the first samples have none, such as {masks[0].uri}. Mend its name.")
-    painted = [files[name] for name in contents]
     if not paint_all:
-        annotations.refuse_other_roles(painted, members.__getitem__)
-    kept = [files[name] for name in members if members[name] and name not in contents]
-    annotations.refuse_untrue(kept, painted, changes, (), members.__getitem__)
+        annotations.refuse_other_roles([*painted.values()], members.__getitem__)
+    kept = [Input(name, name, "") for name in members if members[name] and name not in painted]
+    annotations.refuse_untrue(kept, [*painted.values()], changes, (), members.__getitem__)
 
 
 def other_columns(batch: Batch) -> list[str]:
@@ -107,11 +131,11 @@ def other_columns(batch: Batch) -> list[str]:
 
 
 def _columns(batch: Batch) -> dict[str, bytes]:
-    """The bytes of each Parquet column that holds neither images nor classes."""
-    if (rows := batch.rows) is None:
+    """The text of each Parquet column that holds neither images nor classes."""
+    if not (rows := batch.rows):
         return {}
     names = (x for x in other_columns(batch) if x not in parquet.class_columns(rows.schema))
-    return {name: b" ".join(filter(None, rows[name].buffers())) for name in names}
+    return {name: ascii(rows[name][:SURVEYED_ROWS].to_pylist()).encode() for name in names}
 
 
 def folders_of(contents: Iterable[Input]) -> list[str]:

@@ -144,10 +144,10 @@ class Outdated:
                 )
 
     def judge_copies(self) -> None:
-        """Those whose source has left a folder that the plan takes whole."""
+        """Those from a folder that a mirror takes whole, and no longer copies."""
         plan = self.plan
         folders = tuple(f"{folder}/" for folder in plan.whole_folders)
-        for path, row in plan.root.copies().items() if plan.copies and folders else ():
+        for path, row in plan.root.copies().items() if plan.naming.mirror and folders else ():
             if path not in plan.copies and row["source"].startswith(folders):
                 self.copies.append(path)
                 self.paths.add(path)

@@ -101,6 +101,9 @@ class Replay(Plan):
     def _packing_before_version_4(self) -> dict[str, tuple[Packed, ...]]:
         return packed_by_runs(self.source, self.inputs, self.find)
 
+    def empty_folders(self) -> list[str]:
+        return self.source.folders() if self.source.uri != self.root.uri else []
+
     def points_of(self, shard: ShardTask) -> Iterable[Point]:
         rows = self.source.manifest.rows_of_shard(shard.path, ["path", "abstraction"])
         return (Point(abstraction=value) for value in rows["abstraction"].unique().to_pylist())

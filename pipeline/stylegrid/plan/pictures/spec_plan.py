@@ -1,6 +1,7 @@
 """From a spec to its tasks, lazily, in an order that lets workers reuse what they encode."""
 
 import itertools
+import logging
 import posixpath
 import zlib
 from collections.abc import Collection, Iterator, Sequence
@@ -24,6 +25,7 @@ from stylegrid.plan.pictures.tasks import STYLES_PER_BLOCK, ShardTask, Task
 
 # Roots that were begun in an earlier format keep their draws and their class numbers.
 NEW_DRAWS_AND_CLASSES = 4
+log = logging.getLogger("stylegrid")
 
 
 class SpecPlan(Plan):
@@ -108,6 +110,9 @@ class SpecPlan(Plan):
         self.classes = shard_sources.folders_of(self.contents)
         if self.classes and not self._is_older_root:
             self.classes = selection.class_folders(self._chosen)
+        elif not self.classes and any("/" in file.name for file in self.contents):
+            odd = next(file.name for file in self.contents if file.name.count("/") != 1)
+            log.warning("No sample gets a .cls, since %s is not exactly one folder deep.", odd)
         samples, loose = shard_sources.samples_of(
             self.contents, self._chosen.copied, self.classes, self.spec.format
         )
@@ -187,7 +192,7 @@ class SpecPlan(Plan):
     def refuse_harm(self) -> None:
         spec, chosen = self.spec, self._chosen
         changes = annotations.Changes(
-            bool(spec.size), spec.format, spec.still_true, bool(self.shards)
+            bool(spec.size), spec.format, spec.still_true, bool(self.shards), bool(spec.shard_size)
         )
         if chosen.shards:
             shard_sources.refuse_harm(self._sources, spec.exclude, changes, spec.paint_label_maps)
