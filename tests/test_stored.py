@@ -241,6 +241,8 @@ def test_an_earlier_look_that_lacks_pictures_is_refused_before_any_work(stored, 
         assert "edition: latest" in result.output and "stylegrid 0.5.0" in result.output
     assert snapshot(root) == before
     assert command("run", f"{root}.yaml", "--set", "edition=latest", "--replace").exit_code == 0
+    assert command("verify", root, "--repair").exit_code == 0
+    assert command("verify", root).exit_code == 0
 
 
 @pytest.mark.parametrize("name", ["0.3.0/grid", "0.4.0/grid", "0.5.0/grid", "0.5.0/abstract"])

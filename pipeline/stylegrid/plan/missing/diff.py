@@ -130,6 +130,7 @@ def _match_pictures(plan: Plan, diff: PlanDiff) -> None:
     diff.done, diff.lost = diff.done + len(recorded) - len(unmet), lost & diff.missing
     if unplanned := unmet | (lost - diff.missing):
         diff.outdated.judge_unplanned_pictures(unplanned, claims)
+    diff.outdated.judge_lost_pictures(lost - diff.missing - {x.id for x in diff.outdated.files})
 
 
 def _fingerprint(values: Iterable[object]) -> int:

@@ -11,10 +11,12 @@ import pyarrow.compute as pc
 
 from stylegrid.errors import BadInput, Refused
 from stylegrid.io import readers
+from stylegrid.models.editions import LATEST
 from stylegrid.plan.inputs.digests import INPUT_COLUMNS
 from stylegrid.plan.inputs.files import Input
 from stylegrid.plan.inputs.shard_batches import batches_of
 from stylegrid.plan.pictures.plan import Plan
+from stylegrid.plan.pictures.rows import config_of
 from stylegrid.plan.pictures.tasks import ShardTask
 from stylegrid.plan.roots import source_name
 from stylegrid_manifests import storage
@@ -71,6 +73,15 @@ class Outdated:
             )
             if in_the_way or index in changed:
                 self._delete(Stored(id_, path, sha256))
+
+    def judge_lost_pictures(self, ids: set[str]) -> None:
+        """No repair can draw those of an earlier look, so a run in the current one drops them."""
+        if ids and self.plan.config.edition == LATEST:
+            columns = [*Stored._fields, "look", "abstraction"]
+            for row in self.plan.root.manifest.with_ids(ids, columns).to_pylist():
+                config = config_of(row["look"])
+                if config.edition != LATEST and (row["abstraction"] or config.quality == "best"):
+                    self._delete(Stored(row["id"], row["path"], row["sha256"]))
 
     def judge_unplanned_shards(self, shards: Iterable[ShardRecord]) -> None:
         for shard in shards:
