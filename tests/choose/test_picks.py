@@ -1,8 +1,9 @@
 import collections
+import shutil
 
 import duckdb
 import pytest
-from PIL import Image
+from PIL import Image, ImageFilter
 
 import stylegrid
 from stylegrid.choose import scores
@@ -10,7 +11,7 @@ from stylegrid.config import load as specs
 from stylegrid.io.drawing import Cell, sheet
 from stylegrid.plan.roots import open_root
 from stylegrid_manifests import storage
-from tests.helpers import command, file_of, job, opened, painting, quick_job, rows_of
+from tests.helpers import PHOTOS, command, file_of, job, opened, painting, quick_job, rows_of
 
 
 @pytest.fixture(scope="module")
@@ -69,6 +70,18 @@ def test_scoring_resumes_on_a_cluster_and_lists_ruined_subjects(tmp_path, monkey
     result = command("score", keys["output"], "--ruined")
     assert "2 pictures scored" in result.stderr
     assert result.stdout.split() == [f"{keys['output']}/images/p2.png"]
+
+
+def test_a_picture_that_lacks_only_its_face_is_ruined(tmp_path):
+    keys = job(tmp_path, content=str(PHOTOS[0]), size=256, format="png", quality="draft")
+    stylegrid.run(keys | {"grid": {"variant": [0, 1]}})
+    spoilt = max(rows_of(keys["output"]), key=lambda row: row["variant"])
+    uri, face = f"{keys['output']}/{spoilt['path']}", (85, 35, 140, 92)
+    picture = opened(uri)
+    picture.paste(picture.crop(face).rotate(90).filter(ImageFilter.GaussianBlur(2)), face)
+    storage.replace(uri, file_of(picture))
+    shutil.rmtree(f"{keys['output']}/scores")
+    assert command("score", keys["output"], "--ruined").stdout.split() == [uri]
 
 
 def test_a_sheet_keeps_the_accents_of_its_captions():

@@ -75,7 +75,7 @@ class Photo(Seen):
         return (grey - F.avg_pool2d(grey, 7, 1, 3, count_include_pad=False)).flatten()
 
     def kept_in(self, picture: Seen) -> Tensor:
-        """How well the deep features agree, lowered by the worst of the faces."""
+        """How well the deep features agree, lowered by each face that is lost."""
         ours, theirs = (x.subject - x.subject.mean(2, keepdim=True) for x in (picture, self))
         kept = F.cosine_similarity(
             (ours * self.weights).flatten(1), (theirs * self.weights).flatten(1)
@@ -83,8 +83,12 @@ class Photo(Seen):
         if not self.boxes:
             return kept
         faces = torch.stack([self._face(picture.image, box) for box in self.boxes])
-        worst = torch.cosine_similarity(faces, torch.stack(self.faces), eps=1e-3).min()
-        return kept * ((worst - LIKENESSES[0]) / (LIKENESSES[1] - LIKENESSES[0])).clamp(0, 1)
+        likeness = torch.cosine_similarity(faces, torch.stack(self.faces), eps=1e-3)
+        shares = ((likeness - LIKENESSES[0]) / (LIKENESSES[1] - LIKENESSES[0])).clamp(0, 1)
+        # By area, since a small box is the likeliest to hold no face.
+        corners = torch.tensor(self.boxes).float()
+        areas = (corners[:, 2:] - corners[:, :2]).prod(1)
+        return kept * (shares @ areas) / areas.sum()
 
 
 @lru_cache(512)
