@@ -17,14 +17,15 @@ from PIL import Image, ImageDraw
 from torch import Tensor
 
 from stylegrid.models import networks
+from stylegrid.render.devices import has_bfloat16
 from stylegrid.train.soap import Soap
 from styleops.kernels.optimize import optimize_for_inference
 from styleops.networks.subject import STRIDE, SubjectFinder
 from styleops.pixels import lightness
 
-STEPS, BATCH, CROP, LEARNING_RATE = 6400, 16, 128, 0.003
+STEPS, BATCH, CROP, LEARNING_RATE = 16000, 16, 128, 0.003
 FACE_SIDES, MAX_ZOOM = (10, 130, 18), 4  # the least, the most and the commonest
-FACE_CROP_SHARE, FACE_WEIGHT, MISS_WEIGHT = 0.55, 3, 3
+FACE_CROP_SHARE, FACE_WEIGHT, MISS_WEIGHT, FALSE_ALARM_WEIGHT = 0.45, 3, 3, 4
 SURE, POSSIBLE = 0.95, 0.7
 
 
@@ -52,8 +53,8 @@ def label(path: Path, detector: MTCNN, vgg: torch.nn.Module) -> Example:
 
 def draw_crop(example: Example, on_a_face: bool) -> list[Image.Image]:
     """The image and its labels, zoomed, tilted and perhaps mirrored."""
-    # As far as faces are zoomed, or the network would take any blur for a face.
-    zoom = MAX_ZOOM ** random.triangular(-0.15, 1.1, 0.1)
+    # Further than faces are zoomed, or the network would take any blur for a face.
+    zoom = MAX_ZOOM ** random.uniform(-0.15, 1.5)
     x, y = (n / 2 + random.uniform(-0.5, 0.5) * (n - CROP / zoom) for n in example.image.size)
     if on_a_face:
         left, top, right, bottom = random.choice(example.faces)
@@ -78,10 +79,10 @@ def jitter(pixels: Tensor) -> Tensor:
     return pixels.clamp(1e-3, 1) ** factor(0.25)
 
 
-def train(examples: list[Example]) -> SubjectFinder:
+def train(finder: SubjectFinder, examples: list[Example]) -> None:
     with_faces = [example for example in examples if example.faces]
-    finder = SubjectFinder().to(memory_format=torch.channels_last)
-    optimiser = Soap(finder.parameters(), LEARNING_RATE)
+    dtype = torch.bfloat16 if has_bfloat16(torch.device("cpu")) else torch.float32
+    optimiser = Soap(finder.parameters(), LEARNING_RATE, dtype)
     for step in range(STEPS):
         on_faces = [random.random() < FACE_CROP_SHARE for _ in range(BATCH)]
         crops = [draw_crop(random.choice(with_faces if on else examples), on) for on in on_faces]
@@ -89,11 +90,14 @@ def train(examples: list[Example]) -> SubjectFinder:
             networks.to_pixels(networks.uint8_of(x)) for x in zip(*crops, strict=True)
         )
         subject, face, possible = F.avg_pool2d(labels, STRIDE).unbind(1)
-        found = finder(jitter(pixels)).unbind(1)
+        with torch.autocast("cpu", enabled=dtype == torch.bfloat16):
+            found = finder(jitter(pixels)).float().unbind(1)
+        false_alarms = found[1].detach().sigmoid() * (F.max_pool2d(face, 3, 1, 1) == 0)
+        weights = FACE_WEIGHT * (1 - possible) * (1 + FALSE_ALARM_WEIGHT * false_alarms)
         losses = [
             F.binary_cross_entropy_with_logits(found[0], subject),
             F.binary_cross_entropy_with_logits(
-                found[1], face, FACE_WEIGHT * (1 - possible), pos_weight=torch.tensor(MISS_WEIGHT)
+                found[1], face, weights, pos_weight=torch.tensor(MISS_WEIGHT)
             ),
         ]
         optimiser.zero_grad()
@@ -103,7 +107,6 @@ def train(examples: list[Example]) -> SubjectFinder:
         optimiser.step()
         if step % 200 == 0:
             print(f"step {step}  subject {losses[0]:.3f}  faces {losses[1]:.3f}", flush=True)
-    return finder
 
 
 if __name__ == "__main__":
@@ -115,5 +118,6 @@ if __name__ == "__main__":
         optimize_for_inference(networks.narrow_vgg(), torch.device("cpu")),
     )
     paths = [path for folder in folders for path in sorted(Path(folder).iterdir())]
-    finder = train([label(path, *teachers) for path in paths])
+    finder = SubjectFinder().to(memory_format=torch.channels_last)
+    train(finder, [label(path, *teachers) for path in paths])
     Path(output).write_bytes(networks.packed(finder, {}))

@@ -36,6 +36,8 @@ def build_collage(
 ) -> Collage:
     """Each source is for a level twice as large as the one before, and the last for the whole."""
     size, abstraction = guide.white.shape[2:], sources[0].brush.abstraction
+    held = ((1 - abstraction) / (1 - LOOK.loosens_from)).clamp_max_(1)
+    subject = subject._replace(main=subject.main * held)
     recoloured = affine(guide.colouring, guide.colour, guide.white.contiguous())
     levels = [halve(recoloured)]
     shift = palette_shift(halve(levels[0]), palette, LOOK.palette, visible)

@@ -10,24 +10,16 @@ from typing import NamedTuple
 class Search(NamedTuple):
     """How one level of a picture is rebuilt from the painting's patches."""
 
-    patch: int = (
-        24  # the side of a patch. Patches overlap by half, and are compared at half the size.
-    )
+    patch: int = 24  # its side. Patches overlap by half, and are compared at half the size.
     keys: int = 2048  # the painting's patches to choose from
     frequencies: int = 8  # of lightness along each axis, by which patches are compared
     mean_weight: float = 0.3  # of a patch's mean colour in the comparison
-    recolouring: float = (
-        0.7  # how far a patch's mean colour moves to that of the place that it fills
-    )
+    recolouring: float = 0.7  # how far a patch's mean colour moves to that of its place
     transform: float = 1.0  # how far the picture's descriptors move to the painting's statistics
-    boldness: float = (
-        1.25  # the descriptors' gain, since the nearest patch is blander than the one asked
-    )
+    boldness: float = 1.25  # the descriptors' gain, since the nearest patch is a blander one
     noise: float = 0.15  # in the descriptors, so that a plain sky is not one patch repeated
     evenness: float = 0.3  # favours patches that nothing else resembles, so that all get used
-    window: float = (
-        5  # the power of the sine that fades a patch out. Higher is crisper and blockier.
-    )
+    window: float = 5  # the power of the sine that fades a patch. More is crisper and blockier.
 
 
 class Palette(NamedTuple):
@@ -49,11 +41,11 @@ class Bands(NamedTuple):
 
 
 class Faces(NamedTuple):
-    chances: tuple[float, float] = (0.15, 0.5)  # from no face to a whole one, as the network says
+    chances: tuple[float, float] = (0.1, 0.35)  # from no face to a whole one, as the network says
     reach: int = 13  # in places of the face map: a face that fills this square counts as large
     plain: float = 1.0  # how far the collage gives way to the photo on a face
     likeness: tuple[float, float] = (0.65, 0.2)  # of the photo in a small face, and in a large one
-    marks: tuple[float, float] = (0.1, 0.6)  # the share of the finest marks on each
+    marks: tuple[float, float] = (0.0, 0.6)  # the share of the finest marks on each
 
 
 class Spectrum(NamedTuple):
@@ -93,8 +85,7 @@ class Best(NamedTuple):
     face: float = 30.0  # and on faces
     layout: float = 0.6  # holds the starting picture over large areas
     layout_side: int = 12
-    loosens_from: float = 0.3  # above this abstraction, the photo counts for less
-    halving: float = 0.25  # this much more abstraction halves the photo's weight
+    halving: float = 0.25  # this much abstraction above `loosens_from` halves the photo's weight
     enlarges_from: float = 1.1  # times the working size. A smaller picture is only resized.
     tile: int = 640  # above the working size. A gradient takes about 2 kB a pixel.
     overlap: int = 32
@@ -132,6 +123,7 @@ class Look(NamedTuple):
     coarse_shares: tuple[float, ...] = (1.0, 1.33)  # times the abstraction: what each level changes
     detail: float = 0.6  # the share of the photo's detail that is added before the next level
     protection: float = 0.85  # the share of the large shapes that the subject is spared
+    loosens_from: float = 0.3  # above this abstraction it is spared less, and at 1 not at all
     sampled: int = 768  # the patches that a picture's statistics are taken from
     hue_frequencies: int = 2
     ridge: float = 0.03  # weaker directions of the descriptors are amplified less
@@ -144,9 +136,7 @@ class Look(NamedTuple):
     )
     # How far marks replace the picture under them: at the working size, and more for each octave.
     redrawing: tuple[float, float] = (0.28, 0.22)
-    subject_detail: float = (
-        0.5  # the share of the photo's detail that a print's subject is drawn on
-    )
+    subject_detail: float = 0.5  # the share of the photo's detail under a print's subject
 
 
 LOOK = Look()

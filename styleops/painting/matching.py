@@ -36,9 +36,7 @@ class Source(NamedTuple):
     gains: Sequence[Tensor]  # for each, those of its components by rank
     brush: Brush
     search: Search
-    depth: float = (
-        1.0  # a blend takes patches by its first band's weights at 0, and its last's at 1
-    )
+    depth: float = 1.0  # a blend takes its first band's weights at 0, and its last's at 1
 
 
 def rebuild(

@@ -111,7 +111,10 @@ def test_a_process_that_has_chosen_tf32_gets_the_same_picture(quality, monkeypat
     # Winograd's products are for CPUs, which have no TF32.
     monkeypatch.setattr("styleops.kernels.optimize.WINOGRAD_CHANNELS", 10**6)
     monkeypatch.setattr("stylegrid.render.devices.has_bfloat16", lambda device: False)
-    stylizer, pair = Stylizer(quality=quality, device="cpu"), (photo(0, (192, 192)), painting(0, (192, 192)))
+    stylizer, pair = (
+        Stylizer(quality=quality, device="cpu"),
+        (photo(0, (192, 192)), painting(0, (192, 192))),
+    )
     usual = stylizer.stylize(*pair)
     torch.set_float32_matmul_precision("high")
     try:

@@ -34,7 +34,7 @@ def draw(method, quality, side, monkeypatch):
     """The whole picture shrunk, and a piece of it at 100%."""
     monkeypatch.setattr("stylegrid.render.devices.has_bfloat16", lambda device: False)
     # The digest holds the number of steps. More of them would magnify each processor's rounding.
-    shorten_best(monkeypatch, (1, 2, 1))
+    shorten_best(monkeypatch, (1, 1, 1))
     picture = Stylizer(method, quality=quality, device="cpu").stylize(
         PHOTOS[0], PAINTINGS[3], size=side
     )

@@ -42,7 +42,7 @@ EDITIONS = {
         ("collage",) * 2,
         "0.6.0",
         {"abstraction": 0.3},
-        look="8be802aa2ff3a00c",
+        look="1dab5c9b0e792e02",
         trims_borders=True,
     ),
 }

@@ -113,7 +113,7 @@ def _whole_loss(observer: Observer, photo: Tensor, batch: Batch) -> Loss:
     scales, deepest = observer.scales(own, targets), list(observer.layers)[-1]
     matches = _matches(own[MATCHED_LAYER], targets[MATCHED_LAYER], paintings, batch)
     # Held as firmly at every abstraction, the photo would undo the picture's large shapes.
-    hold = 0.5 ** (max(0, batch.points[0].abstraction - best.loosens_from) / best.halving)
+    hold = 0.5 ** (max(0, batch.points[0].abstraction - LOOK.loosens_from) / best.halving)
     subject = batch.photos.subject
     focus = stretch(subject.main.maximum(subject.face), photo.shape[2:]).square()
 
