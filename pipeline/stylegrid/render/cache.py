@@ -1,5 +1,7 @@
 """A cache of tensors that is bounded by their bytes."""
 
+import ctypes
+import sys
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable
@@ -26,7 +28,7 @@ class Cache:
     def __init__(self) -> None:
         self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
         self._lock = threading.RLock()  # a garbage collection may discard at any time
-        self.bytes = 0
+        self.bytes = self._evicted = 0
 
     def get(self, key: Hashable) -> Any:
         with self._lock:
@@ -40,7 +42,12 @@ class Cache:
             self.discard(key)
             self._entries[key], self.bytes = (value, size), self.bytes + size
             while self.bytes > MAX_BYTES and len(self._entries) > 1:
-                self.bytes -= self._entries.popitem(last=False)[1][1]
+                _, (_, freed) = self._entries.popitem(last=False)
+                self.bytes, self._evicted = self.bytes - freed, self._evicted + freed
+            # Evictions leave holes in the heap, which glibc keeps until it is asked for them.
+            if self._evicted > MAX_BYTES // 10 and sys.platform == "linux":
+                self._evicted = 0
+                ctypes.CDLL(None).malloc_trim(0)
 
     def discard(self, *keys: Hashable) -> None:
         with self._lock:
