@@ -1,6 +1,7 @@
 """Draws a figure of either paper as one labelled sheet: python jobs/papers/figures.py NAME FILE
 
-NAME is choi_5, choi_6, choi_7, choi_8 or huang_3. Choi's take their settings from the specs here.
+NAME is choi_5, choi_6, choi_7, choi_8 or huang_3. Choi's take their settings from the specs here,
+and a third argument names another decoder for them.
 """
 
 import sys
@@ -42,10 +43,10 @@ def whitened(stylizer: Stylizer, photo: Image.Image) -> Image.Image:
     return Image.fromarray(rendered.checked()[0].numpy())
 
 
-def choi(number: str) -> Image.Image:
+def choi(number: str, model: str = "paper") -> Image.Image:
     spec = specs.load(str(HERE / f"choi_figure_{number}.yaml"))
     bands = spec.bands if "bands" in spec.model_fields_set else None
-    stylizer = Stylizer(model="paper", bands=bands, style_size=spec.style_size, device="cpu")
+    stylizer = Stylizer(model=model, bands=bands, style_size=spec.style_size, device="cpu")
     listed = sorted(file.uri for x in spec.style for file in sources.expand("style", x).images)
     blends = [pair.style for pair in spec.pairs] or [[uri] for uri in listed]
     photo = load_image((spec.content or [spec.pairs[0].content])[0], Resize(spec.size))
@@ -55,8 +56,8 @@ def choi(number: str) -> Image.Image:
         [Cell(x) for x in compositor.paint([*map(stylizer.style, blend)], sweep.points)]
         for blend in blends
     ]
-    inputs = [Cell(photo, "content")]
-    inputs += [Cell(load_image(uri, SIZE), "style") for blend in blends for uri in blend]
+    inputs, title = [Cell(photo, "content")], f"Choi's figure {number}"
+    styles = [Cell(load_image(uri, SIZE)) for blend in blends for uri in blend]
     labels = [label.replace("_", " ").split(",") for label in sweep.labels]
     if number in "78":  # one pair over two axes
         side = round(len(labels) ** 0.5)
@@ -65,12 +66,13 @@ def choi(number: str) -> Image.Image:
             [next(part for part in label if band in part) for label in some]
             for band, some in (("lower", labels[:side]), ("upper", labels[::side]))
         )
-    else:
-        across, down = [x[0] for x in labels], [Path(x[0]).stem.replace("_", " ") for x in blends]
+        return sheet(inputs + styles, rows, across, [[x] for x in down], title)
+    across = [label[0] for label in labels]
     if number == "5":
-        inputs.insert(1, Cell(whitened(stylizer, photo), "whitened content"))
+        inputs.append(Cell(whitened(stylizer, photo), "whitened content"))
         across = ["mean style", *(f"+ {band}%" for band in spec.bands), "whole style"]
-    return sheet(inputs, rows, across, [[x] for x in down], f"Choi's figure {number}")
+    rows = [[*row, style] for row, style in zip(rows, styles, strict=True)]
+    return sheet(inputs, rows, [*across, "style"], footer=title)
 
 
 def huang() -> Image.Image:
@@ -81,9 +83,9 @@ def huang() -> Image.Image:
         images = [load_image(SAMPLES / name, Resize(384, crop=384)) for name in pair]
         rows.append([Cell(x) for x in (*images, *(one.stylize(*images) for one in stylizers))])
     across = ["content", "style", *names.values()]
-    return sheet([], rows, across, [[""]] * len(rows), "Huang's figure 3")
+    return sheet([], rows, across, footer="Huang's figure 3")
 
 
 if __name__ == "__main__":
     paper, _, number = sys.argv[1].partition("_")
-    (choi(number) if paper == "choi" else huang()).convert("RGB").save(sys.argv[2])
+    (choi(number, *sys.argv[3:]) if paper == "choi" else huang()).convert("RGB").save(sys.argv[2])
