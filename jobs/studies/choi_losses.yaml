@@ -1,10 +1,11 @@
 #!/usr/bin/env -S stylegrid run
-# One arm of Choi's figure 3, on a short budget. docs/studies.md has the others' settings.
+# One arm of Choi's figure 3, on a short budget. claims.sh has the others.
 kind: train
 content: ../../data/photos
 style: ../../data/paintings
 method: cwft
 layer: relu3_3
+network: compact
 skips: false
 loss:
   normalised: true
@@ -17,9 +18,10 @@ loss:
   transform_weight: 0
   smoothness_weight: 0
   lattice_weight: 0
-crop: 64
-batch: 3
-reuse: 8
-steps: 384
+max_styles: 1000
+crop: 96
+batch: 1
+reuse: 16
+steps: 3840
 held_out: 0
 output: ../../out/studies/cwft_covariance

@@ -1,9 +1,10 @@
 #!/usr/bin/env -S stylegrid run
-# One arm of Huang's table 1, on a short budget. docs/studies.md has the others' settings.
+# One arm of Huang's table 1, on a short budget. claims.sh has the others.
 kind: train
 content: ../../data/photos
 style: ../../data/paintings
 method: projection
+network: compact
 skips: false
 loss:
   normalised: true
@@ -18,8 +19,8 @@ loss:
   smoothness_weight: 0
   lattice_weight: 0
 crop: 96
-batch: 2
-reuse: 8
-steps: 384
+batch: 1
+reuse: 16
+steps: 3840
 held_out: 0
 output: ../../out/studies/projection
