@@ -16,8 +16,7 @@ from stylegrid import Stylizer
 from stylegrid.errors import Stopped
 from stylegrid.models import files as models
 from stylegrid.models import networks
-from stylegrid.render.devices import Precision
-from stylegrid.render.devices import has_bfloat16
+from stylegrid.render.devices import Precision, has_bfloat16
 from stylegrid.train import checkpoints, loop
 from stylegrid.train.inputs import gather
 from stylegrid.train.objective import full_strength
