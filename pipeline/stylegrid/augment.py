@@ -75,7 +75,7 @@ class RandomStyle(v2.Transform):
 
     def _needs_transform_list(self, flat_inputs: list[Any]) -> list[bool]:
         """torchvision takes every PIL image and the first plain tensor for photos."""
-        pictures = [x for x in flat_inputs if isinstance(x, Image.Image) and x.mode[0] not in "IF1"]
+        pictures = [x for x in flat_inputs if isinstance(x, Image.Image) and _has_8_bits(x)]
         # A dict may list the mask before its photo.
         main = min(pictures, key=_looks_like_labels, default=None) if pictures[1:] else None
         photos = [None if _is_annotation(value, main) else value for value in flat_inputs]
@@ -139,6 +139,10 @@ class RandomStyle(v2.Transform):
         return style
 
 
+def _has_8_bits(image: Image.Image) -> bool:
+    return image.mode[0] not in "IF1"
+
+
 def _looks_like_labels(image: Image.Image) -> tuple[bool, bool]:
     return image.getcolors(MAX_LABEL_COLOURS) is not None, image.mode not in COLOUR_MODES
 
@@ -147,7 +151,7 @@ def _is_annotation(value: Any, main: Image.Image | None) -> bool:
     """A label, a depth map, or a mask beside the sample's `main` PIL image."""
     if not isinstance(value, Image.Image):
         return type(value) is Tensor and value.dim() < 3
-    if value.mode[0] in "IF1":
+    if not _has_8_bits(value):
         return True
     if main is None or value is main:
         return False

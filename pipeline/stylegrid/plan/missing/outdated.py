@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from stylegrid.config.axes import Point
 from stylegrid.errors import BadInput, Refused
 from stylegrid.io import readers
 from stylegrid.models.editions import LATEST
@@ -79,8 +80,8 @@ class Outdated:
         if ids and self.plan.config.edition == LATEST:
             columns = [*Stored._fields, "look", "abstraction"]
             for row in self.plan.root.manifest.with_ids(ids, columns).to_pylist():
-                config = config_of(row["look"])
-                if config.edition != LATEST and (row["abstraction"] or config.quality == "best"):
+                config, point = config_of(row["look"]), Point(abstraction=row["abstraction"])
+                if config.edition != LATEST and not config.is_single_pass(point):
                     self._delete(Stored(row["id"], row["path"], row["sha256"]))
 
     def judge_unplanned_shards(self, shards: Iterable[ShardRecord]) -> None:
