@@ -152,6 +152,7 @@ def structure(pixels: Tensor, photo: Tensor, side: int, focus: Tensor | None = N
     """
     height, width = (max(5, min(n, n * side // min(photo.shape[2:]))) for n in photo.shape[2:])
     a, b = (F.adaptive_avg_pool2d(lightness(one), (height, width)) for one in (pixels, photo))
+    b = b.expand_as(a)
     moments = torch.cat([a, b, a * a, b * b, a * b], 1)
     a, b, aa, bb, ab = F.avg_pool2d(moments, 5, 2, 2, count_include_pad=False).unbind(1)
     own, photos = (aa - a * a).clamp_min(0) + 1e-4, (bb - b * b).clamp_min(0) + 1e-6

@@ -15,6 +15,8 @@ LUMA = (0.299, 0.587, 0.114)
 # Added to the content's colour spread, so that a grey photo's JPEG noise does not turn to colour.
 SPREAD_RIDGE = 0.015
 RUN = 8
+# A large image's statistics come from a square of this many pieces a side, each this wide.
+PIECES, PIECE = 5, 112
 LEVELS, LEAST_SPAN = 16, 0.05
 # CUDA's antialiased resize holds its filter in shared memory, which ends at about 47 times.
 MAX_SHRINK = 16
@@ -90,10 +92,20 @@ def sample(maps: Tensor, count: int, visible: Tensor | None = None) -> Tensor:
 
 
 def sample_windows(uint8: Tensor, side: int, count: int, visible: Tensor | None = None) -> Tensor:
-    """(B, count, 3, side, side) pixels from all over (B, H, W, 3) bytes."""
+    """(B, count, 3, side, side) bytes from all over (B, H, W, 3) bytes."""
     windows = uint8.unfold(1, side, 1).unfold(2, side, 1)
     places = spread_places(windows.shape[1:3], count, uint8.device, visible)
-    return windows[:, places // windows.shape[2], places % windows.shape[2]].contiguous() / 255
+    return windows[:, places // windows.shape[2], places % windows.shape[2]]
+
+
+def excerpt(
+    uint8: Tensor, most: int, visible: Tensor | None = None
+) -> tuple[Tensor, Tensor | None]:
+    """(B, H, W, 3) bytes and their mask, or pieces from all over them if they exceed `most` pixels."""
+    if uint8[0, ..., 0].numel() <= most or min(uint8.shape[1:3]) < PIECE:
+        return uint8, visible
+    pieces = sample_windows(uint8, PIECE, PIECES**2, visible).unflatten(1, (PIECES, PIECES))
+    return pieces.permute(0, 1, 4, 2, 5, 3).flatten(3, 4).flatten(1, 2), None
 
 
 def spread_places(

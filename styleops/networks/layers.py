@@ -51,17 +51,17 @@ class UpConv(Conv):
 
 
 class ToPixels(Conv):
-    """A convolution to `scale` x `scale` RGB pixels for each position."""
+    """A convolution to `scale` x `scale` pixels for each position."""
 
     border = "replicate"
 
-    def __init__(self, inputs: int, scale: int) -> None:
-        super().__init__(inputs, 3 * scale**2, bias=False)
+    def __init__(self, inputs: int, scale: int, channels: int = 3) -> None:
+        super().__init__(inputs, channels * scale**2, bias=False)
         self.scale = scale
 
     def kernel(self) -> Tensor:
         # Every pixel of a block gets the same sum of taps, so a flat input gives no checkerboard.
-        weight = self.weight.unflatten(0, (3, -1))
+        weight = self.weight.unflatten(0, (-1, self.scale**2))
         means = weight.mean((3, 4), keepdim=True)
         return (weight - means + means.mean(1, keepdim=True)).transpose(0, 1).flatten(0, 1)
 
@@ -69,7 +69,7 @@ class ToPixels(Conv):
         """Channels last. `pixel_shuffle` would take several times as long."""
         batch, _, height, width = maps.shape
         rows = super().forward(maps).permute(0, 2, 3, 1).unflatten(3, (self.scale, -1))
-        pixels = rows.transpose(2, 3).reshape(batch, height * self.scale, width * self.scale, 3)
+        pixels = rows.transpose(2, 3).reshape(batch, height * self.scale, width * self.scale, -1)
         return pixels.permute(0, 3, 1, 2)
 
 

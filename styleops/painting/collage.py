@@ -18,9 +18,8 @@ from styleops.pixels import affine, halve, resize, stretch
 LEVELS = len(LOOK.coarse_shares) + 1
 
 
-def working_size(height: int, width: int) -> tuple[int, int]:
+def working_size(height: int, width: int, side: int = LOOK.working_side) -> tuple[int, int]:
     """A little stretched, so that each level is exactly half of the next."""
-    side = LOOK.working_side if min(height, width) >= LOOK.least_side else LOOK.least_side
     scale = min(side / min(height, width), (LOOK.max_working_pixels / (height * width)) ** 0.5)
     unit = 2 << LEVELS
     height, width = (unit * max(2, round(scale * n / unit)) for n in (height, width))

@@ -11,7 +11,7 @@ class Search(NamedTuple):
     """How one level of a picture is rebuilt from the painting's patches."""
 
     patch: int = 24  # its side. Patches overlap by half, and are compared at half the size.
-    keys: int = 2048  # the painting's patches to choose from
+    keys: int = 1024  # the painting's patches to choose from
     frequencies: int = 8  # of lightness along each axis, by which patches are compared
     mean_weight: float = 0.3  # of a patch's mean colour in the comparison
     recolouring: float = 0.7  # how far a patch's mean colour moves to that of its place
@@ -41,6 +41,7 @@ class Bands(NamedTuple):
 
 
 class Faces(NamedTuple):
+    side: int = 384  # at which they are looked for
     chances: tuple[float, float] = (0.1, 0.35)  # from no face to a whole one, as the network says
     reach: int = 13  # in places of the face map: a face that fills this square counts as large
     plain: float = 1.0  # how far the collage gives way to the photo on a face
@@ -48,17 +49,18 @@ class Faces(NamedTuple):
     marks: tuple[float, float] = (0.0, 0.6)  # the share of the finest marks on each
 
 
-class Spectrum(NamedTuple):
-    """The finest scales get the painting's energy in each direction."""
-
-    window: int = 24  # the longest wave that is changed
-    gains: tuple[float, float] = (0.75, 2.5)  # less would look washed out, and more would ring
+class Finishing(NamedTuple):
+    sampled: int = 4096  # the places that statistics are taken from
+    least_contrast: float = 0.02  # added to an image's own, so that a flat one's noise stays small
+    max_pixels: int = 2**20  # a larger image is known by an excerpt
+    ridge: float = 0.05  # weaker directions of the features are amplified less
 
 
 class Best(NamedTuple):
     """Optimising the pixels. Weights are relative to a style loss of 1 for the photo."""
 
-    steps: tuple[int, int, int] = (9, 64, 9)  # at half the working size, at that size, and above
+    side: int = 384  # of the picture that is optimised as a whole
+    steps: tuple[int, int, int] = (9, 64, 9)  # at half that size, at that size, and above
     learning_rate: float = 0.04
     adam: tuple[float, float] = (0.8, 0.95)
     pyramid: int = 4  # levels of the change that is optimised
@@ -92,21 +94,13 @@ class Best(NamedTuple):
 
 
 FINE_MARKS = Search(
-    patch=12,
-    keys=1536,
-    frequencies=6,
-    recolouring=0.8,
-    transform=0.7,
-    boldness=1.3,
-    noise=0.1,
-    window=4,
+    patch=16, keys=2048, recolouring=0.8, transform=0.7, boldness=1.3, noise=0.1, window=4
 )
 
 
 class Look(NamedTuple):
-    # Every picture from `least_side` up is painted at one size, so it is the same picture.
-    working_side: int = 384
-    least_side: int = 256  # smaller pictures are painted at this size, which is quicker
+    # Every picture is painted at one size, so it is the same picture.
+    working_side: int = 256
     max_working_pixels: int = 2**20  # a very long picture is painted smaller
     least_painting: int = 96  # a smaller painting has so few patches that they repeat as stripes
     largest_painting: int = 2048  # a print takes its marks from at most this size
@@ -115,7 +109,7 @@ class Look(NamedTuple):
     palette: Palette = Palette()
     bands: Bands = Bands()
     faces: Faces = Faces()
-    spectrum: Spectrum = Spectrum()
+    finishing: Finishing = Finishing()
     best: Best = Best()
 
     # The collage's levels are a quarter, a half and the whole of the working size.
@@ -130,12 +124,13 @@ class Look(NamedTuple):
 
     # From each side up. A larger picture takes larger marks, which no longer cover its subject.
     marks: tuple[tuple[int, Search], ...] = (
-        (0, FINE_MARKS),
-        (448, FINE_MARKS._replace(patch=16, keys=1024)),
-        (640, FINE_MARKS._replace(patch=24, keys=2048, frequencies=8)),
+        (0, FINE_MARKS._replace(patch=12, keys=1024, frequencies=6)),
+        (320, FINE_MARKS),
+        (448, FINE_MARKS._replace(keys=1024)),
+        (640, FINE_MARKS._replace(patch=24)),
     )
     # How far marks replace the picture under them: at the working size, and more for each octave.
-    redrawing: tuple[float, float] = (0.28, 0.22)
+    redrawing: tuple[float, float] = (0.1, 0.22)
     subject_detail: float = 0.5  # the share of the photo's detail under a print's subject
 
 

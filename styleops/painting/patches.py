@@ -51,7 +51,7 @@ def describe(half: Tensor, search: Search) -> Tensor:
 
 def describe_sample(uint8: Tensor, search: Search, visible: Tensor | None = None) -> Tensor:
     """(B, D, N), for patches from all over (B, H, W, 3) bytes that may be a whole print."""
-    patches = sample_windows(uint8, search.patch, LOOK.sampled, visible)
+    patches = sample_windows(uint8, search.patch, LOOK.sampled, visible).contiguous() / 255
     return basis(search, uint8.device).flatten(1) @ (halve(patches) - 0.5).flatten(2).mT
 
 

@@ -1,6 +1,6 @@
 """Where a photo's faces and main subject are."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -9,10 +9,18 @@ from torch import Tensor
 
 from styleops.networks import subject as finder
 from styleops.painting.look import LOOK
-from styleops.pixels import resize, stretch
+from styleops.pixels import stretch
 
 # For reporting faces, and not for painting them.
 SURE, LEAST_FACE_PLACES = 0.9, 6
+
+
+def searched_size(height: int, width: int) -> list[int]:
+    """At which the finder is to see a photo."""
+    scale = min(
+        LOOK.faces.side / min(height, width), (LOOK.max_working_pixels / (height * width)) ** 0.5
+    )
+    return [finder.ALIGNMENT * max(2, round(scale * n / finder.ALIGNMENT)) for n in (height, width)]
 
 
 class Subject(NamedTuple):
@@ -23,9 +31,9 @@ class Subject(NamedTuple):
     largeness: Tensor  # on a face: 0 if it is small, and 1 if it is large enough to carry marks
 
     @classmethod
-    def find(cls, network: Callable[[Tensor], Tensor], photo: Tensor) -> "Subject":
-        size = [finder.ALIGNMENT * max(2, round(n / finder.ALIGNMENT)) for n in photo.shape[2:]]
-        main, face = network(resize(photo, size)).float().sigmoid().contiguous().split(1, 1)
+    def of(cls, logits: Tensor) -> "Subject":
+        """From the finder's answer."""
+        main, face = logits.float().sigmoid().contiguous().split(1, 1)
         (low, high), reach = LOOK.faces.chances, LOOK.faces.reach
         face = ((face - low) / (high - low)).clamp(0, 1)
         largeness = F.avg_pool2d(face, reach, 1, reach // 2, count_include_pad=False)
@@ -39,10 +47,10 @@ class Subject(NamedTuple):
         self,
         small_and_large: tuple[float, float],
         elsewhere: float = 0.0,
-        side: int = LOOK.working_side,
+        side: int = LOOK.faces.side,
     ) -> Tensor:
         """A setting's value at each place. In a picture with a longer `side`, faces are larger."""
-        (small, large), scale = small_and_large, side / LOOK.working_side
+        (small, large), scale = small_and_large, side / LOOK.faces.side
         largeness = (self.largeness * scale**2).clamp_max(1)
         return elsewhere + self.face * (small - elsewhere + (large - small) * largeness)
 

@@ -12,8 +12,6 @@ from stylegrid.errors import BadInput
 from stylegrid.io import images, readers
 from stylegrid.models import networks
 from stylegrid.plan.inputs.files import Input, read_unchanged
-from stylegrid.render.batch import subject_finder
-from stylegrid.render.style_loss import narrow_vgg
 from stylegrid_manifests.log import Row
 from styleops import losses
 from styleops.painting.collage import working_size
@@ -35,7 +33,7 @@ class Seen:
         # One shape for all, so that every picture costs the same.
         image = image.resize((SIDE, SIDE), Image.Resampling.BICUBIC, reducing_gap=2)
         self.pixels = networks.to_pixels(networks.uint8_of([image]))
-        vgg = narrow_vgg(torch.device("cpu"), torch.float32)
+        vgg = networks.frozen(networks.narrow_vgg, torch.device("cpu"), torch.float32)
         taps = vgg.taps(self.pixels, [*STYLE_LAYERS[1:], SUBJECT_LAYER])
         samples = {name: maps.relu_().flatten(2) for name, maps in taps.items()}
         samples["pixels"] = self.pixels.flatten(2)
@@ -59,7 +57,7 @@ class Photo(Seen):
         super().__init__(uri, data, resize)
         small = images.resized(self.image, working_size(*self.image.size))
         pixels = networks.to_pixels(networks.uint8_of([small]))
-        found = Subject.find(subject_finder(torch.device("cpu")), pixels)
+        found = Subject.find(networks.frozen(networks.subject_finder, torch.device("cpu")), pixels)
         subject = F.adaptive_avg_pool2d(found.main.maximum(found.face), SIDE // 8).flatten(2)
         self.weights = (1 + (SUBJECT_WEIGHT - 1) * subject).sqrt()
         self.boxes = face_boxes(found, self.image.size)

@@ -22,6 +22,7 @@ Arrays = dict[str, np.ndarray]
 FORMAT_VERSION = 4
 WEIGHTS = Path(__file__).parent / "weights"
 NARROW_VGG = str(WEIGHTS / "narrow-vgg.safetensors")
+FINISHER = str(WEIGHTS / "finisher.safetensors")
 SUBJECT_FINDER = str(WEIGHTS / "subject.safetensors")
 # Past this many values, an image's statistics come from an even sample of its positions.
 MAX_SAMPLE_VALUES = 2**25

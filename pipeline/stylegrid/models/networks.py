@@ -1,6 +1,7 @@
 """From weight files to torch modules and back, and between images and tensors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,10 @@ from PIL import Image
 from torch import Tensor, nn
 
 from stylegrid.models import files, vgg
+from styleops.kernels.optimize import Network, optimize_for_inference
 from styleops.networks import standalone
 from styleops.networks.decoder import VggDecoder
+from styleops.networks.finisher import Finisher
 from styleops.networks.subject import SubjectFinder
 from styleops.networks.vgg import Vgg
 
@@ -54,16 +57,37 @@ def vgg_of(weights: files.Arrays, skip_layers: Sequence[str] = ()) -> Vgg:
     return Vgg(tensors(weights), skip_layers).float()
 
 
-def subject_finder() -> SubjectFinder:
+def _shipped(kind: Callable[[], Network], path: str) -> Network:
     with torch.random.fork_rng(devices=[]):
-        finder = SubjectFinder()
-    finder.load_state_dict(tensors(files.unpack(files.SUBJECT_FINDER)[0]))
-    return finder
+        network = kind()
+    network.load_state_dict(tensors(files.unpack(path)[0]))
+    return network
+
+
+def subject_finder() -> SubjectFinder:
+    return _shipped(SubjectFinder, files.SUBJECT_FINDER)
+
+
+def finisher() -> Finisher:
+    return _shipped(Finisher, files.FINISHER)
 
 
 def narrow_vgg() -> Vgg:
     """VGG-16 up to relu4_2, distilled to a sixth of the work. It ships in the package."""
     return vgg_of(files.unpack(files.NARROW_VGG)[0])
+
+
+def frozen(
+    load: Callable[[], Network], device: torch.device, dtype: torch.dtype = torch.float32
+) -> Network:
+    """One of the three networks above, ready for inference. A process keeps one copy."""
+    return _frozen(load, device, dtype)
+
+
+@cache
+@torch.inference_mode(False)  # gradients may be taken through it later
+def _frozen(load: Callable[[], Network], device: torch.device, dtype: torch.dtype) -> Any:
+    return optimize_for_inference(load(), device, dtype)
 
 
 def tensors(values: files.Arrays) -> dict[str, Tensor]:

@@ -2,34 +2,35 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from stylegrid.config.axes import MAX_STROKE, Point
 from stylegrid.models import networks
 from stylegrid.render import scaling
 from stylegrid.render.renderer import Renderer
 from stylegrid.render.styles import Style, for_each_style
-from styleops.kernels.optimize import optimize_for_inference
 from styleops.linalg import upload
 from styleops.painting.brush import COMPONENTS, Brush, tilt
 from styleops.painting.collage import LEVELS, working_size
+from styleops.painting.finishing import Texture
 from styleops.painting.guidance import Content, ImageStats
 from styleops.painting.look import LOOK, Search
 from styleops.painting.matching import Source
 from styleops.painting.patches import Patches
-from styleops.painting.subject import Subject
+from styleops.painting.subject import Subject, searched_size
 from styleops.painting.variants import Variation
 from styleops.pixels import neutral
 
 
-@cache
-@torch.inference_mode(False)
-def subject_finder(device: torch.device) -> nn.Module:
-    return optimize_for_inference(networks.subject_finder(), device)
+def find_subject(uint8: Tensor, dtype: torch.dtype = torch.float32) -> Subject:
+    """In (B, H, W, 3) bytes of any size."""
+    small = scaling.resize(uint8, searched_size(*uint8.shape[1:3]))
+    finder = networks.frozen(networks.subject_finder, uint8.device, dtype)
+    return Subject.of(finder(networks.to_pixels(small, interleaved=True).to(dtype)))
 
 
 class Photos(NamedTuple):
@@ -48,7 +49,7 @@ class Photos(NamedTuple):
             visible = scaling.resize_mask(visible, size)
         content = renderer.encode(scaling.resize(uint8, size), visible, whole=True).content
         assert content
-        subject = Subject.find(subject_finder(renderer.device), content.photo)
+        subject = find_subject(uint8, renderer.precision.decoder)
         return cls(
             uint8, None if visible is None else upload(visible, uint8.device), content, subject
         )
@@ -125,10 +126,10 @@ class Batch:
         coarse = (self.source(side, LOOK.collage, LEVELS - n, n / LEVELS) for n in range(1, LEVELS))
         return [*coarse, self._finest]
 
-    def power(self, side: int) -> Tensor:
-        """The spectrum that each picture is to have."""
-        powers = for_each_style(self.blends, self.strokes, lambda style, at: style.power(at, side))
-        return (torch.stack(powers, 1) * self.brush.shares(1.0)[..., None, None]).sum(1)
+    def texture(self, side: int) -> Texture:
+        """What the finisher is to give each picture."""
+        each = for_each_style(self.blends, self.strokes, lambda style, at: style.texture(at, side))
+        return Texture.blend(each, self.brush.shares(1.0))
 
     def palette(self) -> Tensor:
         """(P, 3, M) colours, in which each style of a blend has its share."""

@@ -15,8 +15,8 @@ from stylegrid.render.painter import fade, paint
 from stylegrid.render.renderer import EncodedContent, Renderer
 from stylegrid.render.styles import Style, for_each_style
 from styleops.linalg import upload
-from styleops.painting.collage import working_size
 from styleops.painting.look import LOOK
+from styleops.painting.subject import searched_size
 
 MAX_KEPT_PIXELS = 2**25
 # A single pass has its preview's look up to this short side and this many pixels.
@@ -28,9 +28,10 @@ def room(renderer: Renderer, point: Point, height: int, width: int) -> int:
     if renderer.config.is_single_pass(point):
         return renderer.room(height, width)
     if renderer.config.quality == "best":
-        return 1
-    # A thumbnail counts as a whole picture, since its search takes as much memory.
-    sizes = ((height, width), working_size(height, width), (LOOK.working_side,) * 2)
+        # Its gradients take twice the memory, and a large picture is optimised a tile at a time.
+        return max(1, min(renderer.room(height, width), renderer.room(*[LOOK.best.tile] * 2) // 2))
+    # A thumbnail counts as a whole picture, since it is enlarged to be searched.
+    sizes = ((height, width), searched_size(height, width))
     return min(renderer.room(*size) for size in sizes)
 
 

@@ -11,7 +11,7 @@ from stylegrid.render import scaling
 from stylegrid.render.batch import Batch
 from stylegrid.render.devices import Rendered
 from stylegrid.render.tiles import ALIGNMENT, Tile, pad, tiles
-from styleops.painting import marks, spectrum
+from styleops.painting import finishing, marks
 from styleops.painting.look import LOOK
 from styleops.painting.patches import describe_sample
 from styleops.pixels import stretch
@@ -26,27 +26,50 @@ def enlarge(picture: Tensor, batch: Batch, size: tuple[int, int]) -> Rendered:
     while min(sizes[0]) > 2 * min(own):
         sizes.insert(0, (math.ceil(sizes[0][0] / 2), math.ceil(sizes[0][1] / 2)))
     for size in sizes:
-        uint8 = _add_level(uint8, batch, size, is_last=size == sizes[-1])
+        photos = scaling.resize(batch.photos.uint8, size)
+        uint8 = _add_marks(uint8, photos, batch, size == sizes[-1])
+        if batch.renderer.config.quality != "draft":
+            uint8 = _finish(uint8, photos, batch)
+        uint8 = uint8[:, : size[0], : size[1]]
     return Rendered(uint8, picture.sum().isfinite())
 
 
-def _add_level(uint8: Tensor, batch: Batch, size: tuple[int, int], is_last: bool) -> Tensor:
-    """The subject gains some of the photo's detail, which the last level's marks cover."""
-    subject, visible, side = batch.photos.subject, batch.photos.visible, min(size)
-    detail = LOOK.subject_detail * subject.main * (1 - subject.face)
-    share = subject.on_faces(LOOK.faces.marks, 1.0, side) * batch.brush.strength
+def _painted_share(batch: Batch, side: int) -> Tensor:
+    """A map of how much of the marks shows."""
+    return batch.photos.subject.on_faces(LOOK.faces.marks, 1.0, side) * batch.brush.strength
+
+
+def _add_marks(uint8: Tensor, photos: Tensor, batch: Batch, is_last: bool) -> Tensor:
+    """At the photos' size, padded. The subject gains some detail, which the last marks cover."""
+    subject, size = batch.photos.subject, photos.shape[1:3]
+    detail, side = LOOK.subject_detail * subject.main * (1 - subject.face), min(size)
     if size != uint8.shape[1:3]:
-        uint8 = scaling.enlarge_with_detail(uint8, batch.photos.uint8, size, detail + subject.face)
+        uint8 = scaling.enlarge_with_detail(uint8, photos, detail + subject.face)
     uint8, source = pad(uint8), batch.source(side, marks.search_for(side))
-    whole = describe_sample(uint8, source.search, visible)
+    whole, share = (
+        describe_sample(uint8, source.search, batch.photos.visible),
+        _painted_share(batch, side),
+    )
 
     def redraw(pixels: Tensor, tile: Tile) -> Tensor:
         return marks.redraw(pixels, source, side, whole, (tile.rows.low, tile.columns.low))
 
-    uint8 = _change(uint8, batch, share if is_last else share * (1 - detail), redraw)
-    kernel = spectrum.matching_kernel(spectrum.power(uint8, visible), batch.power(side))
-    uint8 = _change(uint8, batch, share, lambda x, _: spectrum.filter_lightness(x, kernel))
-    return uint8[:, : size[0], : size[1]]
+    return _change(uint8, batch, share if is_last else share * (1 - detail), redraw)
+
+
+def _finish(uint8: Tensor, photos: Tensor, batch: Batch) -> Tensor:
+    finisher, side, photos = batch.renderer.finisher, min(photos.shape[1:3]), pad(photos)
+    whole, wanted = finishing.look_at(finisher, uint8, batch.photos.visible), batch.texture(side)
+    subject = stretch(batch.photos.subject.main, [n // ALIGNMENT for n in uint8.shape[1:3]])
+    tone = finishing.Tone.of(batch.photos.content.photo[:, 1:2], batch.photos.visible)
+
+    def finish(pixels: Tensor, tile: Tile) -> Tensor:
+        photo = tone.standardise(finishing.grey_of(tile.cut(photos)))
+        return finishing.finish(
+            finisher, tile.cut(uint8), whole, wanted, photo, tile.of_map(subject)
+        )
+
+    return _change(uint8, batch, _painted_share(batch, side), finish)
 
 
 def _change(
@@ -56,7 +79,7 @@ def _change(
     size, result = uint8.shape[1:3], torch.empty_like(uint8)
     share = stretch(share, [n // ALIGNMENT for n in size])
     for tile in tiles(size[0], size[1], batch.renderer.budget.tile // len(uint8), GRID, GRID):
-        pixels = networks.to_pixels(uint8[:, tile.rows.whole, tile.columns.whole])
+        pixels = networks.to_pixels(tile.cut(uint8))
         weights = stretch(tile.of_map(share), pixels.shape[2:])
         tile.paste(networks.to_uint8(pixels.addcmul_(weights, change(pixels, tile))), result)
         batch.renderer.on_progress(0)

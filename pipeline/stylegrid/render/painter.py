@@ -15,7 +15,7 @@ from stylegrid.render import scaling
 from stylegrid.render.batch import Batch
 from stylegrid.render.devices import Rendered
 from stylegrid.render.enlarging import enlarge
-from stylegrid.render.refining import refine, refine_marks
+from stylegrid.render.refining import refine, refine_marks, refined_size
 from stylegrid.render.renderer import Renderer
 from styleops.painting.collage import build_collage, finish_colours
 from styleops.painting.look import LOOK
@@ -35,12 +35,13 @@ def paint(batch: Batch, start: tuple[Tensor, Point] | None = None) -> Rendered:
     if start:
         picture = _follow(picture, batch, *start)
     own = (picture.shape[2], picture.shape[3])
-    size = photos.size if min(photos.size) >= min(own) else own
+    size = max(photos.size, own, key=min)
     if batch.renderer.config.quality != "best":
         uint8, finite = enlarge(picture, batch, size)
     else:
-        uint8, finite = refine(enlarge(picture, batch, own), batch)
-        if min(size) > LOOK.best.enlarges_from * photos.working_side:
+        refined = refined_size(*photos.size)
+        uint8, finite = refine(enlarge(picture, batch, max(refined, own, key=min)), batch)
+        if min(size) > LOOK.best.enlarges_from * min(refined):
             uint8 = uint8 if size == own else enlarge(networks.to_pixels(uint8), batch, size).uint8
             uint8, finite = refine_marks(Rendered(uint8, finite), batch)
     return Rendered(scaling.resize(uint8, photos.size), finite)

@@ -13,10 +13,10 @@ from stylegrid.render import scaling
 from stylegrid.render.batch import Batch
 from stylegrid.render.devices import Rendered
 from stylegrid.render.style_loss import (
+    MATCHED_LAYER,
     Observer,
-    Samples,
+    Paintings,
     Targets,
-    pieces_of,
     style_distance,
     transport,
 )
@@ -24,21 +24,30 @@ from stylegrid.render.tiles import ALIGNMENT, LEAST_SIDE, pad, tiles
 from styleops import losses
 from styleops.linalg import Components
 from styleops.losses import Gaussian
+from styleops.painting.collage import working_size
 from styleops.painting.look import LOOK
 from styleops.painting.matching import nearest
 from styleops.painting.subject import Subject
 from styleops.pixels import affine, resize, stretch
 
-# Of a picture and the number of the step.
+# (B,) values, of pictures and the number of the step.
 Loss = Callable[[Tensor, int], Tensor]
 
-MATCHED_LAYER = "relu3_3"
+
+def refined_size(height: int, width: int) -> tuple[int, int]:
+    """A thumbnail is spared the larger size."""
+    return working_size(
+        height,
+        width,
+        LOOK.best.side if min(height, width) >= LOOK.working_side else LOOK.working_side,
+    )
 
 
 def refine(painted: Rendered, batch: Batch) -> Rendered:
-    """One picture, optimised at half the working size and then at the whole."""
+    """Pictures optimised at half their size and then at the whole."""
     picture = networks.to_pixels(painted.uint8)
-    photo, steps = batch.photos.content.photo.contiguous(), LOOK.best.steps
+    photo = networks.to_pixels(scaling.resize(batch.photos.uint8, picture.shape[2:]))
+    steps = LOOK.best.steps
     shares = (0, steps[0] / (steps[0] + 4 * steps[1]), 1)
     for level, halvings in enumerate((1, 0)):
         size = [n >> halvings for n in photo.shape[2:]]
@@ -54,24 +63,24 @@ def refine(painted: Rendered, batch: Batch) -> Rendered:
 
 
 def refine_marks(picture: Rendered, batch: Batch) -> Rendered:
-    """A picture larger than the working size, a tile at a time.
+    """Pictures larger than the refined size, a tile at a time.
 
     Each tile is to change as the papers' transform would change the whole, so a sky stays calm.
     """
     (height, width), uint8, finite = picture.uint8.shape[1:3], pad(picture.uint8), picture.finite
-    whole, photo = pieces_of(uint8), pieces_of(scaling.resize(batch.photos.uint8, (height, width)))
+    photo = scaling.resize(batch.photos.uint8, (height, width))
     judged = []
     for observer in _observers(dict(LOOK.best.fine_style), batch):
-        targets = observer.targets(_paintings(observer, batch, min(height, width)), batch)
-        own = {name: Gaussian(sample) for name, sample in observer.see(whole).items()}
-        judged.append((observer, own, targets, observer.scales(observer.see(photo), targets)))
+        targets = observer.targets(observer.paintings(batch, min(height, width)), batch)
+        own = {name: Gaussian(sample) for name, sample in observer.see_bytes(uint8).items()}
+        judged.append((observer, own, targets, observer.scales(observer.see_bytes(photo), targets)))
     parts, result = (
         tiles(uint8.shape[1], uint8.shape[2], LOOK.best.tile**2, LOOK.best.overlap),
         uint8.clone(),
     )
     maps = [stretch(x, [n // ALIGNMENT for n in uint8.shape[1:3]]) for x in batch.photos.subject]
     for index, tile in enumerate(parts):
-        start = networks.to_pixels(uint8[:, tile.rows.whole, tile.columns.whole])
+        start = networks.to_pixels(tile.cut(uint8))
         in_turn = [_tile_loss(start, *one) for one in judged]
         subject = Subject(*map(tile.of_map, maps))
         progress = partial(_report, batch, index / len(parts), (index + 1) / len(parts), last=True)
@@ -83,7 +92,7 @@ def refine_marks(picture: Rendered, batch: Batch) -> Rendered:
 
 def _report(batch: Batch, start: float, stop: float, share: float, last: bool) -> None:
     """A share of one of the two stages, as a share of the picture."""
-    steps, working = LOOK.best.steps, batch.photos.content.photo[0, 0].numel()
+    steps, working = LOOK.best.steps, math.prod(refined_size(*batch.photos.size))
     own = math.prod(batch.photos.size)
     first = working * steps[1] / (working * steps[1] + (own > working) * own * steps[2] / 2)
     share = start + (stop - start) * share
@@ -97,23 +106,16 @@ def _observers(layers: Mapping[str, float], batch: Batch) -> list[Observer]:
     return [Observer(layers, in_grey, dtype) for in_grey in (False, True)]
 
 
-def _paintings(observer: Observer, batch: Batch, side: int) -> list[Samples]:
-    tensors = (style.tensors(batch.points[0].stroke, side) for style in batch.blends[0])
-    return [
-        observer.see(pieces_of(uint8) if visible is None else networks.to_pixels(uint8), visible)
-        for uint8, visible in tensors
-    ]
-
-
 def _whole_loss(observer: Observer, photo: Tensor, batch: Batch) -> Loss:
     """The style, the photo's deepest features and edges, and the painting's nearest features."""
     best, visible, side = LOOK.best, batch.photos.visible, min(photo.shape[2:])
-    paintings, own = _paintings(observer, batch, side), observer.see(photo, visible)
+    paintings, own = observer.paintings(batch, side), observer.see(photo, visible)
     targets = observer.targets(paintings, batch)
     scales, deepest = observer.scales(own, targets), list(observer.layers)[-1]
     matches = _matches(own[MATCHED_LAYER], targets[MATCHED_LAYER], paintings, batch)
     # Held as firmly at every abstraction, the photo would undo the picture's large shapes.
-    hold = 0.5 ** (max(0, batch.points[0].abstraction - LOOK.loosens_from) / best.halving)
+    loosened = [max(0, point.abstraction - LOOK.loosens_from) for point in batch.points]
+    hold = 0.5 ** (batch.renderer.column(loosened).flatten() / best.halving)
     subject = batch.photos.subject
     focus = stretch(subject.main.maximum(subject.face), photo.shape[2:]).square()
 
@@ -131,12 +133,11 @@ def _whole_loss(observer: Observer, photo: Tensor, batch: Batch) -> Loss:
     return loss
 
 
-def _matches(own: Tensor, target: Gaussian, paintings: Sequence[Samples], batch: Batch) -> Tensor:
+def _matches(own: Tensor, target: Gaussian, paintings: Sequence[Paintings], batch: Batch) -> Tensor:
     """For each of the photo's transformed features, the paintings' nearest by cosine."""
     moved = transport(Gaussian(own), target) @ (own - own.mean(2, keepdim=True))
-    count, features = LOOK.best.keys, (x[MATCHED_LAYER] for x in paintings)
-    keys = torch.cat([F.interpolate(x, count) for x in features], 2) - target.mean[..., None]
-    offsets = -1e9 * (batch.brush.shares(1.0) == 0).repeat_interleave(count, 1)
+    keys = torch.cat([one.keys for one in paintings], 2) - target.mean[..., None]
+    offsets = -1e9 * (batch.brush.shares(1.0) == 0).repeat_interleave(LOOK.best.keys, 1)
     found = nearest(moved.mT, F.normalize(keys, dim=1).mT, offsets)
     return moved.lerp(keys.take_along_dim(found[:, None], 2), LOOK.best.hardness)
 
@@ -171,7 +172,7 @@ def _optimise(
     held, colours = stretch(held, size), Components.of(batch.palette())
     colouring, no_offset = colours.matrix(colours.scales), 0 * colours.mean
     pyramid = [
-        start.new_zeros(1, 3, *(math.ceil(n / 2**depth) for n in size), requires_grad=True)
+        start.new_zeros(*start.shape[:2], *(math.ceil(n / 2**depth) for n in size)).requires_grad_()
         for depth in range(best.pyramid)
     ]
 
@@ -187,14 +188,15 @@ def _optimise(
             white = white_change()
             picture = start + affine(colouring, no_offset, white)
             clamped = picture.clamp(0, 1)
+            # Each picture's terms are its own, and Adam treats each value alone.
             loss = (
-                (in_grey if step % (best.grey_steps + 1) else in_colour)(clamped, step)
+                (in_grey if step % (best.grey_steps + 1) else in_colour)(clamped, step).mean()
                 + (held * white.square()).mean()
                 + best.layout * F.adaptive_avg_pool2d(white, best.layout_side).square().mean()
                 + (picture - clamped).abs().mean()
             )
             optimiser.zero_grad()
-            loss.backward()
+            (len(start) * loss).backward()
         optimiser.param_groups[0]["lr"] = best.learning_rate * min(1, 2 * (1 - step / steps))
         optimiser.step()
         on_progress((step + 1) / steps)

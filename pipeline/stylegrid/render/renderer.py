@@ -21,6 +21,7 @@ from stylegrid.render.devices import Budget, Precision, Rendered
 from stylegrid.render.tiles import Tile, pad, padded_side, tiles
 from styleops.kernels.optimize import optimize_for_inference
 from styleops.linalg import Components, upload
+from styleops.networks.finisher import Finisher
 from styleops.networks.guide import Guide
 from styleops.painting.guidance import Content, ImageStats, Terms
 from styleops.painting.variants import Variation
@@ -80,6 +81,10 @@ class Renderer:
         # CUDA's solvers load at first use, which fails if two threads get there together.
         torch.linalg.eigh(torch.eye(2, device=device))
 
+    @property
+    def finisher(self) -> Finisher:
+        return networks.frozen(networks.finisher, self.device, self.precision.decoder)
+
     def room(self, *sides: int) -> int:
         """How many images of this size fit in a batch."""
         return max(1, self.budget.batch // math.prod(map(padded_side, sides)))
@@ -106,7 +111,7 @@ class Renderer:
         return replace(encoded, content=self._content(pixels, features[0], stats))
 
     def _pixels(self, uint8: Tensor, tile: Tile) -> Tensor:
-        part = upload(uint8[:, tile.rows.whole, tile.columns.whole], self.device)
+        part = upload(tile.cut(uint8), self.device)
         return networks.to_pixels(part, interleaved=True)
 
     def _features(self, encoder: nn.Module, pixels: Tensor) -> list[Tensor]:

@@ -37,10 +37,9 @@ def resize_mask(visible: Tensor, size: Size) -> Tensor:
     return F.interpolate(visible[None, None].byte(), tuple(size))[0, 0].bool()
 
 
-def enlarge_with_detail(uint8: Tensor, photo: Tensor, size: Size, share: Tensor) -> Tensor:
-    """With a (B, 1, h, w) share of the lightness that the photo gains between the two sizes."""
-    photo = resize(photo, size)
-    small = resize(photo, uint8.shape[1:3])
+def enlarge_with_detail(uint8: Tensor, photo: Tensor, share: Tensor) -> Tensor:
+    """To the photo's size, with a (B, 1, h, w) share of the lightness that it gains on the way."""
+    size, small = photo.shape[1:3], resize(photo, uint8.shape[1:3])
     contrast, own = (
         x[:, ::4, ::4, 1].float().std((1, 2), keepdim=True, correction=0) for x in (uint8, small)
     )

@@ -1,6 +1,7 @@
-"""How far one picture is from its styles, as the narrow VGG sees it."""
+"""How far pictures are from their styles, as the narrow VGG sees it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
@@ -10,34 +11,28 @@ from torch import Tensor
 
 from stylegrid.models import networks
 from stylegrid.render.batch import Batch
+from stylegrid.render.styles import Style, for_each_style
 from styleops import losses
-from styleops.kernels.optimize import optimize_for_inference
 from styleops.linalg import Components
 from styleops.losses import Gaussian
-from styleops.networks.vgg import Vgg
 from styleops.painting.look import LOOK
-from styleops.pixels import level_lightness, sample, sample_windows
+from styleops.pixels import excerpt, level_lightness, sample
 from styleops.transforms import cwft
 
 Samples = dict[str, Tensor]
 Targets = dict[str, Gaussian]
 
-# A large image's statistics come from a square of this many pieces a side, each this wide.
-PIECES, PIECE = 5, 112
+
+MATCHED_LAYER = "relu3_3"
+MAX_SEEN_PIXELS = 320_000
 
 
-@cache
-@torch.inference_mode(False)  # `best` takes gradients through it
-def narrow_vgg(device: torch.device, dtype: torch.dtype) -> Vgg:
-    return optimize_for_inference(networks.narrow_vgg(), device, dtype)
+@dataclass(frozen=True)
+class Paintings:
+    """One style of each picture's blend."""
 
-
-def pieces_of(uint8: Tensor) -> Tensor:
-    """The pixels of a (1, H, W, 3) image, or of pieces from all over it if it is large."""
-    if uint8[..., 0].numel() <= (PIECES * PIECE) ** 2 or min(uint8.shape[1:3]) < PIECE:
-        return networks.to_pixels(uint8)
-    pieces = sample_windows(uint8, PIECE, PIECES**2).unflatten(1, (PIECES, PIECES))
-    return pieces.permute(0, 3, 1, 4, 2, 5).flatten(4).flatten(2, 3)
+    layers: tuple[Components, ...]
+    keys: Tensor  # (B, C, K) features of the matched layer
 
 
 class Observer(NamedTuple):
@@ -50,7 +45,7 @@ class Observer(NamedTuple):
     def see(self, pixels: Tensor, visible: Tensor | None = None, shift: int = 0) -> Samples:
         """`shift` moves the grid of the VGG's pooling, which would otherwise show."""
         down, across, (height, width) = shift % 4, shift // 4 % 4, pixels.shape[2:]
-        vgg = narrow_vgg(pixels.device, self.dtype)
+        vgg = networks.frozen(networks.narrow_vgg, pixels.device, self.dtype)
         shown = (level_lightness(pixels) if self.in_grey else pixels).to(self.dtype)
         shown = shown.contiguous(memory_format=torch.channels_last)
         views = {
@@ -67,17 +62,30 @@ class Observer(NamedTuple):
             return {name: x.flatten(2) for name, x in maps.items()}
         return {name: sample(x, x[0, 0].numel(), visible) for name, x in maps.items()}
 
-    def targets(self, paintings: Sequence[Samples], batch: Batch) -> Targets:
+    def see_bytes(self, uint8: Tensor, visible: Tensor | None = None) -> Samples:
+        """Of images that may be whole prints."""
+        uint8, visible = excerpt(uint8, MAX_SEEN_PIXELS, visible)
+        return self.see(networks.to_pixels(uint8), visible)
+
+    def paintings(self, batch: Batch, side: int) -> list[Paintings]:
+        @cache
+        def describe(style: Style, stroke: float) -> Paintings:
+            seen = self.see_bytes(*style.tensors(stroke, side))
+            keys = F.interpolate(seen[MATCHED_LAYER], LOOK.best.keys)
+            return Paintings(tuple(Components.of(seen[name]) for name in self.layers), keys)
+
+        return for_each_style(batch.blends, [point.stroke for point in batch.points], describe)
+
+    def targets(self, paintings: Sequence[Paintings], batch: Batch) -> Targets:
         """At each layer, the mean and covariance that the transform would give."""
-        targets, brush = {"pixels": Gaussian(batch.palette())}, batch.brush._replace(variation=None)
+        targets, brush = Targets(), batch.brush._replace(variation=None)
         even = brush._replace(strengths=brush.strengths._replace(beta=0 * brush.strengths.beta + 1))
-        for name in self.layers.keys() - targets.keys():
+        for name, *styles in zip(self.layers, *(x.layers for x in paintings), strict=True):
             own = brush if name in LOOK.best.band_layers else even
-            styles = [Components.of(samples[name]) for samples in paintings]
-            root = own.strength[0] * sum(own.colouring(x, n) for n, x in enumerate(styles))
+            root = own.strength[:, 0] * sum(own.colouring(x, n) for n, x in enumerate(styles))
             mean = torch.stack([style.mean for style in styles], 1) * own.strengths.mix[..., :1]
             targets[name] = Gaussian.of_moments(mean.sum(1), root @ root.mT)
-        return targets
+        return targets | {"pixels": Gaussian(batch.palette())}
 
     def scales(self, photo: Samples, targets: Targets) -> dict[str, Tensor]:
         """So that each layer's distance counts as a share of the photo's."""
@@ -92,9 +100,9 @@ def style_distance(seen: Samples, targets: Targets, scales: Mapping[str, Tensor]
     each = (
         x * losses.wasserstein(Gaussian(seen[name]), targets[name]) for name, x in scales.items()
     )
-    return torch.stack(list(each)).sum()
+    return torch.stack(list(each)).sum(0)
 
 
 def transport(own: Gaussian, target: Gaussian) -> Tensor:
-    """The (1, C, C) matrix of the papers' transform."""
+    """The (B, C, C) matrix of the papers' transform."""
     return target.root @ cwft.root_and_inverse(own.covariance, LOOK.best.ridge)[1]

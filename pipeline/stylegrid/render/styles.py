@@ -17,8 +17,9 @@ from stylegrid.models import networks
 from stylegrid.render import devices
 from stylegrid.render.inputs import as_tensors, inside_border
 from stylegrid.render.renderer import Renderer
+from stylegrid.render.tiles import pad
 from styleops.linalg import concatenate, upload
-from styleops.painting import spectrum
+from styleops.painting.finishing import Texture, look_at
 from styleops.painting.guidance import ImageStats
 from styleops.painting.look import LOOK, Search
 from styleops.painting.patches import Patches
@@ -64,9 +65,8 @@ class Style:
         size = self.renderer.config.style_size
         wanted = float(size or DEFAULT_SIZE)
         if side:
-            steps = round(LOOK.painting_steps * math.log2(side / LOOK.working_side))
-            scale = LOOK.working_side * 2 ** (steps / LOOK.painting_steps) / DEFAULT_SIZE
-            wanted = min(LOOK.largest_painting, wanted * scale)
+            step = 2 ** math.floor(math.log2(side)) / LOOK.painting_steps
+            wanted = min(LOOK.largest_painting, wanted * step * round(side / step) / DEFAULT_SIZE)
         return Resize(round(wanted), enlarge=size is not None, scale=stroke)
 
     def _load(self, resize: Resize, trimmed: bool) -> Image.Image:
@@ -116,9 +116,12 @@ class Style:
 
         return self._cached((search, halvings, self._resize(stroke, side)), describe)
 
-    def power(self, stroke: float, side: int) -> Tensor:
-        key = ("power", self._resize(stroke, side))
-        return self._cached(key, lambda: spectrum.power(*self.tensors(stroke, side)))
+    def texture(self, stroke: float, side: int) -> Texture:
+        def describe() -> Texture:
+            uint8, visible = self.tensors(stroke, side)
+            return look_at(self.renderer.finisher, pad(uint8), visible).texture
+
+        return self._cached(("texture", self._resize(stroke, side)), describe)
 
     def palette(self) -> Tensor:
         """A (1, 3, M) sample of its colours."""

@@ -40,6 +40,10 @@ class Tile(NamedTuple):
     rows: Stretch
     columns: Stretch
 
+    def cut(self, images: Tensor) -> Tensor:
+        """Its part of (B, H, W, C) images."""
+        return images[:, self.rows.whole, self.columns.whole]
+
     def of_map(self, maps: Tensor) -> Tensor:
         """Its part of (B, C, h, w) maps that have a value for each ALIGNMENT pixels."""
         rows, columns = (slice(axis.low // ALIGNMENT, axis.high // ALIGNMENT) for axis in self)

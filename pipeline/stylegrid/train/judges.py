@@ -16,7 +16,6 @@ from torch import Tensor, nn
 
 from stylegrid.models import files, networks
 from stylegrid.render import devices
-from stylegrid.render.batch import subject_finder
 from styleops.networks.layers import Conv
 from styleops.painting.collage import working_size
 from styleops.painting.subject import Subject, face_boxes
@@ -75,7 +74,9 @@ class Judges:
     def faces_in(self, photo: Image.Image) -> list[tuple[int, int, int, int]]:
         """Boxes, as our own network finds them."""
         pixels = resize(self._pixels(photo), working_size(photo.height, photo.width))
-        return face_boxes(Subject.find(subject_finder(self.device), pixels), photo.size)
+        return face_boxes(
+            Subject.find(networks.frozen(networks.subject_finder, self.device), pixels), photo.size
+        )
 
     @torch.no_grad()
     def subject_kept(self, picture: Image.Image, photo: Image.Image) -> float:

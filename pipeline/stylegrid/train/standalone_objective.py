@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from stylegrid.models import networks
 from stylegrid.models.networks import StyleModel
-from stylegrid.render.batch import subject_finder
 from stylegrid.train.objective import Objective, full_strength
 from stylegrid.train.perceptual import Encoded, PerceptualLoss
 from styleops import losses
@@ -164,7 +164,7 @@ def _targets(style: Encoded, brush: Brush) -> Encoded:
 @torch.no_grad()
 def _subject(photos: Tensor, turns: int) -> Subject:
     """Found upright, as the faces were when the network learnt them."""
-    upright = Subject.find(subject_finder(photos.device), photos)
+    upright = Subject.find(networks.frozen(networks.subject_finder, photos.device), photos)
     return Subject(*(maps.rot90(turns, (2, 3)) for maps in upright))
 
 
