@@ -143,14 +143,18 @@ class Manifest:
         Plain readers take the first file's columns for those of all. So a new root gets an empty
         first file, and an older one has its files given the columns that they lack.
         """
+
+        def conformed(table: pa.Table, edition: int | None, version: int) -> pa.Table:
+            metadata = {**MANIFEST.metadata, EDITION_KEY: str(edition), BEGUN_KEY: str(version)}
+            return with_columns(table, [*self.axes, *extra]).replace_schema_metadata(metadata)
+
         self.catch_up()
         if self._next == 0:
-            self._create(self._conformed(MANIFEST.empty_table(), edition, FORMAT_VERSION, extra))
-            self.catch_up()
+            self._append(conformed(MANIFEST.empty_table(), edition, FORMAT_VERSION))
         numbers = list(self._sizes())
         first = self._table(numbers[0], None)
         begun = _beginning(first.schema)
-        self.schema = self._conformed(first, begun.edition or 1, begun.version, extra).schema
+        self.schema = conformed(first, begun.edition, begun.version).schema
         for field in extra:
             if (known := self.schema.field(field.name).type) != field.type:
                 raise Incompatible(
@@ -161,12 +165,6 @@ class Manifest:
             # The first file goes last, so that a crash leaves the work to be noticed again.
             for number in reversed(numbers):
                 self._update(number, lambda table: table)
-
-    def _conformed(
-        self, table: pa.Table, edition: int, version: int, extra: Sequence[pa.Field]
-    ) -> pa.Table:
-        metadata = {**MANIFEST.metadata, EDITION_KEY: str(edition), BEGUN_KEY: str(version)}
-        return with_columns(table, [*self.axes, *extra]).replace_schema_metadata(metadata)
 
     def commit(self, rows: Sequence[Row]) -> None:
         while fresh := {row["id"]: row for row in rows if row["id"] not in self.ids}:
@@ -185,7 +183,7 @@ class Manifest:
     def _append(self, table: pa.Table) -> bool:
         """False if another writer came first, whose files have now been read."""
         number = self._next
-        if self._create(table):
+        if storage.create(self._uri(number), to_parquet(table), f"{self.root}/.staging"):
             self._next += 1
             return True
         self.catch_up()
@@ -193,13 +191,9 @@ class Manifest:
             raise OSError(f"{self._uri(number)} is there, but a listing does not show it")
         return False
 
-    def _create(self, table: pa.Table) -> bool:
-        return storage.create(self._uri(self._next), to_parquet(table), f"{self.root}/.staging")
-
     def retire(self, ids: Collection[str]) -> None:
         """Take out these rows, and the shards that have these ids."""
-        paths = {shard.path for shard in self.shards.values() if shard.id in ids}
-        self.retire_shards(paths)
+        self.retire_shards({shard.path for shard in self.shards.values() if shard.id in ids})
         unwanted = pa.array(list(ids), pa.string())
         self._change(ids, lambda table: table.filter(pc.invert(pc.is_in(table["id"], unwanted))))
         self.ids.difference_update(ids)

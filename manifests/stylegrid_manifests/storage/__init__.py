@@ -88,7 +88,7 @@ def replace(uri: str, data: bytes) -> None:
     store_of(uri).replace(uri, data)
 
 
-def update(uri: str, change: Callable[[bytes], bytes | None]) -> None:
+def update(uri: str, change: Callable[[bytes], bytes]) -> None:
     store_of(uri).update(uri, change)
 
 

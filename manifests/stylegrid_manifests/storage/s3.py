@@ -17,6 +17,7 @@ import botocore.exceptions
 import botocore.session
 import s3fs
 import tenacity
+from fsspec.spec import AbstractBufferedFile
 
 from stylegrid_manifests.storage.store import File, Skip, Store, Unavailable, is_skipped
 
@@ -114,7 +115,7 @@ class S3Store(Store):
     def open(self, uri: str) -> IO[bytes]:
         if not (file := self.find(uri)):
             raise FileNotFoundError(errno.ENOENT, "the file is not there", uri)
-        return io.BufferedReader(_Ranges(self, file), 2**18)
+        return _File(self, file)
 
     def find(self, uri: str) -> File | None:
         try:
@@ -157,14 +158,6 @@ class S3Store(Store):
                 return
             request["ContinuationToken"] = page["NextContinuationToken"]
 
-    def create(self, uri: str, data: bytes, staging: str) -> bool:
-        try:
-            self._put(uri, data, IfNoneMatch="*")
-        except Conflict:
-            # The object may be our own, from a request whose reply was lost.
-            return self.read(uri) == data
-        return True
-
     def upload(self, uri: str, file: IO[bytes], staging: str) -> bool:
         if (size := file.seek(0, io.SEEK_END)) > PART_BYTES:
             return self._upload_parts(uri, file, max(PART_BYTES, size // MAX_PARTS + 1))
@@ -202,11 +195,11 @@ class S3Store(Store):
     def replace(self, uri: str, data: bytes) -> None:
         self._put(uri, data)
 
-    def update(self, uri: str, change: Callable[[bytes], bytes | None]) -> None:
+    def update(self, uri: str, change: Callable[[bytes], bytes]) -> None:
         # The ETag is taken before the bytes, so a write between the two fails the condition.
-        while (file := self.find(uri)) and (changed := change(self.read(uri))) is not None:
+        while file := self.find(uri):
             try:
-                return self._put(uri, changed, IfMatch=f'"{file.stamp}"')
+                return self._put(uri, change(self.read(uri)), IfMatch=f'"{file.stamp}"')
             except Conflict:
                 if self.find(uri) == file:
                     raise
@@ -223,28 +216,12 @@ class S3Store(Store):
         self._call(uri, "delete_object", Key=_key(uri))
 
 
-class _Ranges(io.RawIOBase):
+class _File(AbstractBufferedFile):
     """s3fs's own file object would not repeat a failed read."""
 
     def __init__(self, store: S3Store, file: File) -> None:
-        self._read, self._size, self._place = partial(store.read, file.uri), file.size, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._place = max(0, offset + (0, self._place, self._size)[whence])
-        return self._place
-
-    def readinto(self, buffer: Any) -> int:
-        end = min(self._place + len(buffer), self._size)
-        data = self._read(self._place, end) if end > self._place else b""
-        buffer[: len(data)] = data
-        self._place += len(data)
-        return len(data)
+        self._fetch_range = partial(store.read, file.uri)
+        super().__init__(store.filesystem, file.uri, block_size=2**18, size=file.size)
 
 
 def _md5(data: bytes) -> str:

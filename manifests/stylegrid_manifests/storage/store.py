@@ -95,6 +95,7 @@ class Store:
 
         On disk the bytes gather in the folder `staging` first.
         """
+        # A file that is there may be our own, from a request whose reply was lost.
         return self.upload(uri, io.BytesIO(data), staging) or self.read(uri) == data
 
     def upload(self, uri: str, file: IO[bytes], staging: str) -> bool:
@@ -120,11 +121,10 @@ class Store:
         with _as_os_error(uri):
             self.filesystem.pipe_file(uri, data)
 
-    def update(self, uri: str, change: Callable[[bytes], bytes | None]) -> None:
-        """Read, change and write a file, losing no other writer's change. None changes nothing."""
+    def update(self, uri: str, change: Callable[[bytes], bytes]) -> None:
+        """Read, change and write a file, losing no other writer's change."""
         with self._lock(posixpath.dirname(uri)):
-            if (changed := change(self.read(uri))) is not None:
-                self.replace(uri, changed)
+            self.replace(uri, change(self.read(uri)))
 
     @contextlib.contextmanager
     def _lock(self, folder: str) -> Iterator[object]:
