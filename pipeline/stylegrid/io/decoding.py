@@ -10,7 +10,7 @@ import threading
 import warnings
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 
 import numpy as np
@@ -80,10 +80,8 @@ def orientation(image: Image.Image) -> int:
 
 def loaded(image: Image.Image, data: bytes | None) -> Image.Image:
     try:
-        if image.format != "TIFF":
-            image.load()
-            return image
-        with _quietly():  # it reads its metadata once more
+        # A TIFF reads its metadata once more.
+        with _quietly() if image.format == "TIFF" else nullcontext():
             image.load()
     except OSError:
         if data is None or image.format not in ("JPEG", "MPO") or image.info.get("progressive"):

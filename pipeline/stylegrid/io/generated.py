@@ -14,19 +14,17 @@ CHECKSUM_BYTES = 16
 
 def is_untouched(data: bytes) -> bool:
     """Our files end with their checksum. Image readers pass over it, and editors drop it."""
-    return data[-CHECKSUM_BYTES:] == _checksum(data[:-CHECKSUM_BYTES]) or _is_untouched_text(data)
+    text, _, comment = data.rpartition(b"# ")
+    is_image = data[-CHECKSUM_BYTES:] == _checksum(data[:-CHECKSUM_BYTES])
+    return is_image or comment.strip() == _checksum(text).hex().encode()
 
 
 def _checksum(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()[:CHECKSUM_BYTES]
 
 
-def may_write(uri: str) -> bool:
-    return not storage.find(uri) or is_untouched(storage.read(uri))
-
-
 def require_free(place: str, uri: str) -> None:
-    if not may_write(uri):
+    if storage.find(uri) and not is_untouched(storage.read(uri)):
         raise Refused(f"{place}: {uri} is another file, and would be overwritten. Name a new one.")
 
 
@@ -39,8 +37,3 @@ def write_image(uri: str, image: Image.Image) -> None:
 def write_text(uri: str, text: str) -> None:
     """Ends with its checksum, as a YAML comment."""
     storage.replace(uri, f"{text}# {_checksum(text.encode()).hex()}\n".encode())
-
-
-def _is_untouched_text(data: bytes) -> bool:
-    text, _, checksum = data.rpartition(b"# ")
-    return checksum.strip() == _checksum(text).hex().encode()

@@ -167,12 +167,6 @@ def size_of(data: bytes) -> tuple[int, int]:
     return 0, 0
 
 
-def upright_size_of(data: bytes) -> tuple[int, int]:
-    width, height = size_of(data)
-    turned = width and decoding.orientation(decoding.opened(data)) > 4
-    return (height, width) if turned else (width, height)
-
-
 def on_white(image: Image.Image) -> Image.Image:
     if image.mode != "RGBA":
         return image

@@ -5,12 +5,13 @@ import itertools
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
+from stylegrid.config.stylize import Spec
 from stylegrid.errors import BadInput, Refused
 from stylegrid.io import decoding, readers, sidecars, sources
 from stylegrid.io.formats import (
@@ -144,54 +145,38 @@ def _appearance(file: Input, read: Read) -> Appearance | None:
     return None
 
 
-class Changes(NamedTuple):
-    """What a job does to its images, besides painting them."""
-
-    resized: bool
-    format: str | None
-    still_true: Sequence[str]  # patterns of the files that the user has vouched for
-    in_shards: bool  # where a key joins a sample's members, whatever their suffixes
-    packs: bool
-
-    def renames(self, name: str) -> bool:
-        # A sample's key has no dot, and its suffix is in lower case.
-        if self.packs and ("." in _base(name) or not name.endswith(suffix(name))):
-            return True
-        return bool(self.format) and not name.endswith(f".{OUTPUT_SUFFIXES[str(self.format)]}")
-
-
 def refuse_untrue(
+    spec: Spec,
     kept: Sequence[Input],
     contents: Sequence[Input],
-    changes: Changes,
-    folders: Collection[str] = (),
+    folders: list[str],
     read: Read = readers.read,
 ) -> None:
-    """`kept` go unchanged beside the pictures of the `contents`, which lie in the `folders`."""
-    vouched = sources.matcher(changes.still_true)
+    """`kept` go unchanged beside the pictures of the `contents`.
+
+    Those lie in the `folders`. Without any, they are members of shards.
+    """
+    vouched = sources.matcher(spec.still_true)
     # A `.cls` is one class, by WebDataset's rules.
     if not (kept := [x for x in kept if suffix(x.name) != "cls" and not vouched(x.name)]):
         return
     notes = [file for file in kept if not is_image_name(file.name)]
-    if changes.resized:
+    if spec.size:
         doubt = "may hold sizes or positions in pixels, and would no longer fit the resized images"
         raise _untrue(kept[0], doubt, "Remove size and crop")
-    renamed = [file.name for file in contents if changes.renames(file.name)]
-    if notes and renamed and not changes.in_shards:
+    renamed = [file.name for file in contents if _is_renamed(spec, file.name)]
+    # In a shard a key joins a sample's members, whatever their suffixes.
+    if notes and renamed and folders and not spec.shard_size:
         doubt = f"may name the images, and format changes names such as {renamed[0]}"
         raise _untrue(notes[0], doubt, "Remove format")
-    # A list stands for many images, so those come before the files that belong to one.
-    bases = {_base(file.name) for file in contents}
-    sample = _sample(sorted(notes, key=lambda file: _base(file.name) in bases))
-    noted = {_base(file.name) for file in sample}
-    hashed = heapq.nsmallest(
-        HASHED_CONTENTS * bool(folders), contents, lambda x: (_base(x.name) not in noted, x.name)
-    )
-    evidence = _Evidence(contents, hashed, renamed, folders, read)
-    found = in_threads(lambda some: list(map(evidence.against, some)), sample)
-    for file, sign in zip(sample, found, strict=True):
-        if sign:
-            raise _untrue(file, sign, "Mend it or leave it out")
+    _search(notes, contents, set(map(posixpath.basename, renamed)), folders, read)
+
+
+def _is_renamed(spec: Spec, name: str) -> bool:
+    # A sample's key has no dot, and its suffix is in lower case.
+    if spec.shard_size and ("." in _base(name) or not name.endswith(suffix(name))):
+        return True
+    return spec.format is not None and not name.endswith(f".{OUTPUT_SUFFIXES[spec.format]}")
 
 
 def _untrue(file: Input, doubt: str, mend: str) -> Refused:
@@ -201,43 +186,41 @@ def _untrue(file: Input, doubt: str, mend: str) -> Refused:
     )
 
 
-class _Evidence:
-    """Signs that a file belongs to the original images, and not to their stylized copies."""
+def _search(
+    notes: list[Input], contents: Sequence[Input], old: set[str], folders: list[str], read: Read
+) -> None:
+    """Refuse notes that belong to the original images, or use the `old` names of renamed ones."""
+    # A list stands for many images, so those come before the files that belong to one.
+    bases = {_base(file.name) for file in contents}
+    sample = _sample(sorted(notes, key=lambda file: _base(file.name) in bases))
+    noted, checksums = {_base(file.name) for file in sample}, dict[str, str]()
+    originals = {file.name: file.uri for file in contents if folders}
+    for name in heapq.nsmallest(HASHED_CONTENTS, originals, lambda x: (_base(x) not in noted, x)):
+        with suppress(BadInput, OSError):
+            data = read(originals[name])
+            checksums |= {sidecars.checksum(kind, data): name for kind in sidecars.CHECKSUMS}
+    tops = tuple(f"{folder}/" for folder in folders)
 
-    def __init__(
-        self,
-        contents: Sequence[Input],
-        hashed: Sequence[Input],
-        renamed: Sequence[str],
-        folders: Collection[str],
-        read: Read,
-    ) -> None:
-        self.renamed = set(map(posixpath.basename, renamed))
-        self.read, self.folders = read, tuple(f"{folder}/" for folder in folders)
-        self.names = {file.name for file in contents} if folders else set()
-        self.checksums: dict[str, str] = {}
-        for file in hashed:
-            with suppress(BadInput, OSError):
-                data = read(file.uri)
-                self.checksums |= {
-                    sidecars.checksum(x, data): file.name for x in sidecars.CHECKSUMS
-                }
+    def is_original(path: str) -> bool:
+        parts = re.split(r"[/\\]+", path.split()[0])
+        endings = itertools.accumulate(reversed(parts), lambda tail, part: f"{part}/{tail}")
+        return f"{path.strip()}/".startswith(tops) or any(x in originals for x in endings)
 
-    def against(self, file: Input) -> str | None:
+    def sign_in(file: Input) -> str | None:
         try:
-            text = self.read(file.uri)[:SEARCHED_BYTES].decode(errors="replace")
+            text = read(file.uri)[:SEARCHED_BYTES].decode(errors="replace")
         except (BadInput, OSError):  # it fails by name when it is copied
             return None
         if BASE64_IMAGE.search(text):
             return "holds an image of its own, which would not be stylized"
-        if path := next(filter(self._is_original, ABSOLUTE_PATH.findall(text)), None):
+        if path := next(filter(is_original, ABSOLUTE_PATH.findall(text)), None):
             return f"names the originals by an absolute path, {path.strip()}"
-        if old := self.renamed and self.renamed.intersection(re.findall(r"[\w.-]+", text)):
-            return f"names {min(old)}, which gets another name in its shard"
-        name = next((name for checksum, name in self.checksums.items() if checksum in text), None)
+        if used := old and old.intersection(re.findall(r"[\w.-]+", text)):
+            return f"names {min(used)}, which gets another name in its shard"
+        name = next((name for checksum, name in checksums.items() if checksum in text), None)
         return name and f"holds the checksum of the original {name}"
 
-    def _is_original(self, path: str) -> bool:
-        parts = re.split(r"[/\\]+", path.split()[0])
-        endings = itertools.accumulate(reversed(parts), lambda tail, part: f"{part}/{tail}")
-        return f"{path.strip()}/".startswith(self.folders) or not self.names.isdisjoint(endings)
+    found = in_threads(lambda some: list(map(sign_in, some)), sample)
+    for file, sign in zip(sample, found, strict=True):
+        if sign:
+            raise _untrue(file, sign, "Mend it or leave it out")

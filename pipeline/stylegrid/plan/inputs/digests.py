@@ -93,13 +93,11 @@ class Inputs:
         self._learnt.clear()
 
     def _refuse_nesting(self, place: str, source: str, folder: str) -> None:
+        if re.search(r"}\.(tar|tar\.gz|tgz|parquet)$", source) or storage.find(source):
+            return  # these name files
         output, base = (_real(uri) + "/" for uri in (self.root.uri, folder))
         pattern = source[len(folder) + 1 :] or "**"
         depth = output[len(base) :].count("/")
-        if source.endswith(("}.tar", "}.tar.gz", "}.tgz", "}.parquet")) or storage.find(
-            source
-        ):  # these name files
-            return
         if output.startswith(base) and ("**" in pattern or pattern.count("/") > depth):
             raise Refused(
                 f"output: {self.root.uri} lies inside the {place} {source}, so a second run "
@@ -145,10 +143,7 @@ class Inputs:
     @cached_property
     def _recorded(self) -> tuple[pa.Array, pa.Array]:
         rows = self.root.manifest.read([*INPUT_COLUMNS, *INPUT_COLUMNS.values()], of_shards=False)
-        uris, digests = (
-            flattened(rows, names) for names in (INPUT_COLUMNS, INPUT_COLUMNS.values())
-        )
-        return uris, digests
+        return flattened(rows, INPUT_COLUMNS), flattened(rows, INPUT_COLUMNS.values())
 
 
 def flattened(rows: pa.Table, names: Iterable[str]) -> pa.Array:

@@ -1,10 +1,11 @@
 """An input file, and reading the very bytes that were planned."""
 
 import hashlib
+from contextlib import suppress
 from typing import NamedTuple
 
 from stylegrid.errors import BadInput
-from stylegrid.io import images, readers
+from stylegrid.io import decoding, readers
 from stylegrid.io.masks import Region
 from stylegrid_manifests import storage
 from stylegrid_manifests.storage import File
@@ -71,11 +72,15 @@ def read_unchanged(file: Input) -> bytes:
 
 def pixels_of(file: Input | File) -> tuple[int, int]:
     """Its upright width and height, or zeros if it cannot be read."""
-    try:
-        return images.upright_size_of(readers.read(file.uri))
-    except (BadInput, OSError):
-        return 0, 0
+    with suppress(Exception):  # the decoders raise many kinds on damaged data
+        image = decoding.opened(readers.read(file.uri))
+        return (image.height, image.width) if decoding.orientation(image) > 4 else image.size
+    return 0, 0
 
 
 def md5(data: bytes) -> str:
     return hashlib.md5(data, usedforsecurity=False).hexdigest()
+
+
+def digest_of(value: object, length: int = 16) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:length]

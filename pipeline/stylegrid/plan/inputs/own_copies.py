@@ -53,9 +53,8 @@ class OwnCopies:
         wanted = {file.uri: file for file in files if file.uri not in self._places}
         bases = set(map(posixpath.basename, wanted)).difference(self._by_digest)
         self._by_digest |= {base: {} for base in bases}
-        for file in self.finder.of(
-            key, "", [x for base in bases for x in self._by_base.get(base, ())]
-        ):
+        unread = [file for base in bases for file in self._by_base.get(base, ())]
+        for file in self.finder.of(key, "", unread):
             self._by_digest[posixpath.basename(file.uri)][file.digest] = file.uri
         for uri, file in wanted.items():
             same = self._by_digest[posixpath.basename(uri)].get(file.digest)

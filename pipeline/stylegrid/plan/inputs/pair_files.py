@@ -30,7 +30,7 @@ log = logging.getLogger("stylegrid")
 class Listed:
     line: int
     content: str
-    styles: tuple[str, ...]
+    style: tuple[str, ...]
     mask: str | None
     outside: str | None
     numbers: tuple[tuple[str, Any], ...]  # the axes that the row gives
@@ -58,6 +58,12 @@ def read_pairs(uri: str, known: Collection[str] = ()) -> tuple[list[Listed], lis
         if field.name not in ("content", "style", "mask", "outside", *numeric)
     }
     folder, pairs = uri.rpartition("/")[0], []
+
+    def located(cell: object) -> str:
+        """A list may be made on Windows. Beside a slash, a backslash is part of a name."""
+        path = str(cell)
+        return locate(path if "/" in path else path.replace("\\", "/"), folder)
+
     for line, row in lines:
         try:
             styles = row["style"] if isinstance(row["style"], list) else [row["style"]]
@@ -65,25 +71,16 @@ def read_pairs(uri: str, known: Collection[str] = ()) -> tuple[list[Listed], lis
                 raise ValueError("content or style is empty")
             if row.get("outside") and not row.get("mask"):
                 raise ValueError("outside needs a mask")
-            content, mask, outside, *styles = (
-                locate(_with_slashes(str(path)), folder) if path else None
-                for path in (row["content"], row.get("mask"), row.get("outside"), *styles)
-            )
+            content, style = located(row["content"]), tuple(map(located, styles))
+            mask, outside = (located(row[x]) if row.get(x) else None for x in ("mask", "outside"))
             numbers = tuple((n, _value(n, row[n])) for n in numeric if row[n] not in (None, ""))
         except ValueError as error:
             raise Refused(f"{uri}, row {line}: {error}. Mend or remove the row.") from None
         kept = {field.name: row[name] for name, field in extra.items()}
-        pairs.append(
-            Listed(line, str(content), tuple(map(str, styles)), mask, outside, numbers, kept)
-        )
+        pairs.append(Listed(line, content, style, mask, outside, numbers, kept))
     if not pairs:
         raise Refused(f"{uri} lists no pairs. Add rows under its header.")
     return pairs, list(extra.values())
-
-
-def _with_slashes(path: str) -> str:
-    """For a list made on Windows. Beside a slash, a backslash is part of a name."""
-    return path if "/" in path else path.replace("\\", "/")
 
 
 def _free_name(name: str) -> str:

@@ -10,7 +10,7 @@ from stylegrid.errors import BadInput
 from stylegrid.io import readers, shards, sources
 from stylegrid.io.formats import is_image_name, suffix
 from stylegrid.io.samples import BATCH_SAMPLES, Batch, Member, Sample
-from stylegrid.plan.inputs.files import Input, md5, read_unchanged
+from stylegrid.plan.inputs.files import MISSING, Input, md5, read_unchanged
 from stylegrid.plan.inputs.masks import name_beside
 from stylegrid_manifests.storage import File
 
@@ -90,7 +90,7 @@ def _of_shard(source: ShardSource) -> Iterator[ShardBatch]:
                 contents[name] = Input(f"{uri}/{name}", f"{source.name}/{name}", md5(data), mask)
             yield ShardBatch(batch, contents, held)
     except FileNotFoundError:
-        raise BadInput(uri, "the file is not there") from None
+        raise BadInput(uri, MISSING) from None
 
 
 def _hiding(member: Member) -> str | None:
@@ -104,9 +104,8 @@ def _hiding(member: Member) -> str | None:
 
 
 def _mask(uri: str, held: dict[str, bytes], masks: Masks) -> Input:
-    return Input(
-        uri, uri.rpartition("/")[2], md5(held[uri]) if uri in held else "", None, masks.region
-    )
+    digest = md5(held[uri]) if uri in held else ""
+    return Input(uri, uri.rpartition("/")[2], digest, region=masks.region)
 
 
 def _of_files(packed: tuple[Packed, ...]) -> Iterator[ShardBatch]:

@@ -1,7 +1,6 @@
 """What a job's output shards are made from."""
 
 import contextlib
-import hashlib
 import itertools
 import math
 import os
@@ -11,13 +10,14 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from stylegrid.config.stylize import Spec
 from stylegrid.errors import BadInput, Refused
 from stylegrid.io import parquet, shards, sources
 from stylegrid.io.formats import OUTPUT_SUFFIXES, is_gzipped_tar, suffix
 from stylegrid.io.locations import refusing
 from stylegrid.io.samples import Batch
 from stylegrid.plan.inputs import annotations
-from stylegrid.plan.inputs.files import Input
+from stylegrid.plan.inputs.files import Input, digest_of
 from stylegrid.plan.inputs.shard_batches import Packed, Roles, ShardBatch, ShardSource, batches_of
 from stylegrid_manifests.storage import File
 
@@ -92,12 +92,7 @@ def _survey(found: Iterable[ShardSource]) -> Iterator[tuple[ShardSource, ShardBa
                 break
 
 
-def refuse_harm(
-    found: Sequence[ShardSource],
-    exclude: Sequence[str],
-    changes: annotations.Changes,
-    paint_all: bool,
-) -> None:
+def refuse_harm(spec: Spec, found: Sequence[ShardSource]) -> None:
     """The checks of a mirror of files, on the first images and on some of each kind of name."""
     members, painted, kinds, size = dict[str, bytes](), dict[str, Input](), Counter[str](), 0
     with refusing("content", found[0].file.uri):
@@ -113,15 +108,15 @@ def refuse_harm(
                         painted[name] = content._replace(uri=name)
             if size > SURVEYED_BYTES:
                 break
-    if name := next(filter(sources.matcher(exclude), members), ""):
+    if name := next(filter(sources.matcher(spec.exclude), members), ""):
         raise Refused(f"exclude: leaves out whole shards only. To keep {name} as it is, use copy.")
     masks = [content.mask for content in painted.values() if content.mask]
     if masks and not any(mask.digest for mask in masks):
         raise Refused(f"mask: the first samples have none, such as {masks[0].uri}. Mend its name.")
-    if not paint_all:
+    if not spec.paint_label_maps:
         annotations.refuse_other_roles([*painted.values()], members.__getitem__)
     kept = [Input(name, name, "") for name in members if members[name] and name not in painted]
-    annotations.refuse_untrue(kept, [*painted.values()], changes, (), members.__getitem__)
+    annotations.refuse_untrue(spec, kept, [*painted.values()], [], members.__getitem__)
 
 
 def other_columns(batch: Batch) -> list[str]:
@@ -177,9 +172,8 @@ def packed(samples: Sequence[Packed], size: int, folder: str) -> list[ShardSourc
     for first in range(0, len(samples), size):
         some = tuple(samples[first : first + size])
         files = [(x.key, x.label, [f.identity for f in (x.content, *x.sidecars)]) for x in some]
-        stamp = hashlib.sha256(ascii(files).encode()).hexdigest()[:32]
         name = f"shard-{len(made):06d}.tar"
-        made.append(ShardSource(File(folder, 0, stamp), name, len(some), some))
+        made.append(ShardSource(File(folder, 0, digest_of(files, 32)), name, len(some), some))
     return made
 
 

@@ -23,14 +23,10 @@ def shards_of_changed_sources(root: Root, finder: Inputs) -> Iterator[ShardRecor
         if (source := storage.find(shard.source))
         and source[1:] != (shard.source_size, shard.source_stamp)
     ]
-    now = finder.digests_of("input", (shard.source for shard in written if shard.source_digest))
-    for shard in written:
-        if (
-            now.get(shard.source) != shard.source_digest
-            if shard.source_digest
-            else _differs(root, shard)
-        ):
-            yield shard
+    digested = [shard for shard in written if shard.source_digest]
+    now = finder.digests_of("input", (shard.source for shard in digested))
+    yield from (shard for shard in digested if now.get(shard.source) != shard.source_digest)
+    yield from (shard for shard in written if not shard.source_digest and _differs(root, shard))
     earlier = [shard for shard in recorded if shard.is_packed and not shard.source_digest]
     if earlier and (stamps := packed_by_runs(root, finder)):
         yield from (shard for shard in earlier if shard.source_stamp not in stamps)

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -14,7 +14,6 @@ from stylegrid.errors import BadInput, Refused
 from stylegrid.io import readers
 from stylegrid.models.editions import LATEST
 from stylegrid.plan.inputs.digests import INPUT_COLUMNS
-from stylegrid.plan.inputs.files import Input
 from stylegrid.plan.inputs.shard_batches import batches_of
 from stylegrid.plan.pictures.plan import Plan
 from stylegrid.plan.pictures.rows import config_of
@@ -64,8 +63,9 @@ class Outdated:
         named = ["id", "path", "sha256", "content_name"]
         columns = [*named, *INPUT_COLUMNS, *INPUT_COLUMNS.values()]
         rows = self.plan.root.manifest.with_ids(ids, columns)
-        files = pa.Table.from_batches(_batches(self.plan.files()))
-        changed = set(rows_of_changed_inputs(rows, files["uri"], files["digest"]).to_pylist())
+        uris = pa.array([file.uri for file in self.plan.files()], pa.string())
+        digests = pa.array([file.digest for file in self.plan.files()], pa.string())
+        changed = set(rows_of_changed_inputs(rows, uris, digests).to_pylist())
         values = zip(*(rows[key].to_pylist() for key in (*named, "content")), strict=True)
         for index, (id_, path, sha256, name, uri) in enumerate(values):
             # A mirror holds one spec's pictures of each content, or loaders would read old trees.
@@ -104,9 +104,7 @@ class Outdated:
                 self._require_all_accounted_for(old, self._rows(old))
             self._delete(old)
             return False
-        if (old.source_size, old.source_stamp) != task.source.file[1:] and (
-            gone := self._gone(old, task)
-        ):
+        if gone := self._gone(old, task):
             if old.is_packed:
                 self._require_all_accounted_for(old, gone)
             self.paths.add(old.path)
@@ -124,15 +122,15 @@ class Outdated:
     def _gone(self, old: ShardRecord, task: ShardTask) -> list[Row]:
         """The shard's rows whose content or mask its source no longer holds."""
         source = task.source
+        if (old.source_size, old.source_stamp) == source.file[1:]:
+            return []
         self._inspected += source.file.size
         # Only a spec's plan has a pairing. Workers hold any other against its record.
         if self._inspected > INSPECTED_BYTES or not self.plan.shard_pairing:
             return []
-        contents: Iterable[Input] = [sample.content for sample in source.packed]
+        unpacked = (x for work in batches_of(source) for x in work.contents.values())
         try:
-            contents = contents or [
-                x for work in batches_of(source) for x in work.contents.values()
-            ]
+            contents = [sample.content for sample in source.packed] or list(unpacked)
         except BadInput:  # its worker reports that, and the finished shard stays
             return []
         now = {(file.name, file.digest, file.mask and file.mask.digest) for file in contents}
@@ -184,11 +182,6 @@ def rows_of_changed_inputs(rows: pa.Table, uris: pa.Array, digests: pa.Array) ->
             )
             indices += (changed if owners is None else owners.take(changed)).to_pylist()
     return pa.array(sorted(set(indices)), pa.int64())
-
-
-def _batches(files: Iterator[Input]) -> Iterable[pa.RecordBatch]:
-    while some := list(itertools.islice(files, 65536)):
-        yield pa.record_batch({"uri": [f.uri for f in some], "digest": [f.digest for f in some]})
 
 
 def refuse_changing_inputs(plan: Plan, thorough: bool) -> None:

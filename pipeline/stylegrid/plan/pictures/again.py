@@ -42,20 +42,14 @@ def plans_again(spec: Again) -> list[Plan]:
             raise Refused(f"content: {row['id']} has a mask, which fits no other photo. Use pairs.")
         point, config = Point.of(row, old.band_names), _changed(spec, row, inputs.content)
         inputs = inputs._replace(start=_start(spec, source, row, inputs, config, point))
-        if inputs.start or (
-            not spec.content and old.is_single_pass(point) and config.quality == "best"
-        ):
-            edition = LATEST
-        else:
-            edition = spec.edition or old.edition or LATEST
-        groups[row["look"], config.model_dump_json(exclude_none=True), edition].append(
-            (inputs, point)
-        )
-    for (look, settings, edition), some in groups.items():
+        refined = not spec.content and old.is_single_pass(point) and config.quality == "best"
+        edition = LATEST if inputs.start or refined else spec.edition or old.edition or LATEST
+        config = config.model_copy(update={"edition": edition})
+        groups[row["look"], config.model_dump_json(exclude_none=True)].append((inputs, point))
+    for (look, settings), some in groups.items():
         needs_collage = any(inputs.start or point.abstraction for inputs, point in some)
-        config, model = _model(
-            source, look, RenderConfig.model_validate_json(settings), edition, needs_collage
-        )
+        config = RenderConfig.model_validate_json(settings)
+        config, model = _model(source, look, config, needs_collage)
         dpi = spec.dpi or (PRINT_DPI if spec.width else None if spec.size else dpi_of(look))
         plans.append(plan := Plan(config, model, output, spec, dpi))
         plan.fixed = _tasks(plan, some, spec.content)
@@ -105,13 +99,11 @@ def _start(
 
 
 def _model(
-    source: Root, look: str, config: RenderConfig, edition: int, needs_collage: bool
+    source: Root, look: str, config: RenderConfig, needs_collage: bool
 ) -> tuple[RenderConfig, ModelFile]:
     """The picture's own model, unless the edition or the quality calls for another file."""
     old, model = config_of(look), roots.model_of_rows(source, look)
-    config = config.model_copy(update={"edition": edition})
-    unfit = edition == LATEST and needs_collage and not (model and model.card.collage)
-    if unfit:
+    if config.edition == LATEST and needs_collage and not (model and model.card.collage):
         channels = model.card.channels if model else model_for(old).card.channels
         bands = {name: _as_share(band, channels) for name, band in config.bands.items()}
         config = config.model_copy(update={"model": None, "encoder": None, "bands": bands})

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from stylegrid.config.axes import NEUTRAL, Point
 from stylegrid.config.bands import Span
 from stylegrid.config.render import RenderConfig
-from stylegrid.io.formats import OUTPUT_SUFFIXES
+from stylegrid.io.formats import OUTPUT_SUFFIXES, stem
 from stylegrid.models.editions import EDITIONS, LATEST
 from stylegrid.models.files import ModelFile
 from stylegrid.plan.inputs.files import InputSet
@@ -57,11 +57,8 @@ class Naming:
         """Leaves out bands at full strength, so a grid that gains an axis keeps its ids."""
         places = ("mean", *(f"{s.start:.9f}-{s.stop:.9f}-{s.by_variance}" for s in self.spans))
         betas = sorted(f"{p}={b + 0.0}" for p, b in zip(places, point.beta, strict=False) if b != 1)
-        mixes = (
-            sorted(zip(places, zip(*point.mix, strict=True), strict=False))
-            if len(point.mix) > 1
-            else []
-        )
+        shares = zip(*point.mix, strict=True) if len(point.mix) > 1 else ()
+        mixes = sorted(zip(places, shares, strict=False))
         values = {name: getattr(point, name) + 0 for name in NEUTRAL}  # -0.0 + 0 is 0.0
         always = [float(values.pop(name)) for name in ALWAYS_IN_ID]
         others = (f"{name}={x}" for name, x in sorted(values.items()) if x != NEUTRAL[name])
@@ -75,41 +72,29 @@ class Naming:
         for style in inputs.styles:
             start += f"\0{style.name}\0{style.identity}"
         if inputs.mask:
-            start += (
-                f"\0mask {inputs.mask.identity}\0{inputs.outside.digest if inputs.outside else '-'}"
-            )
+            outside = inputs.outside.digest if inputs.outside else "-"
+            start += f"\0mask {inputs.mask.identity}\0{outside}"
         if inputs.start:
             start += f"\0start {inputs.start.digest} {self._look}"
-        name = inputs.content.name
+        name, ending = inputs.content.name, OUTPUT_SUFFIXES[self.format or "png"]
         if not self.mirror:
             name = f"{name[: name.rfind('/') + 1]}{pair_stem(inputs)}__"
         elif self.format:
-            name = f"{_stem(name)}.{OUTPUT_SUFFIXES[self.format]}"
+            name = f"{stem(name)}.{ending}"
 
         outputs = []
         for point, tree in zip(points, trees, strict=True):
             key = f"{start}\0{self._point_key(point)}\0{tree}"
             id_ = hashlib.sha256(key.encode()).hexdigest()[:20]
-            path = (
-                f"{tree}{name}"
-                if self.mirror
-                else f"{name}{id_}.{OUTPUT_SUFFIXES[self.format or 'png']}"
-            )
-            outputs.append(Output(id_, f"images/{path}", point))
+            path = f"images/{tree}{name}" if self.mirror else f"images/{name}{id_}.{ending}"
+            outputs.append(Output(id_, path, point))
         return outputs
 
 
 def pair_stem(inputs: InputSet) -> str:
-    styles = "+".join(_stem(style.name.rpartition("/")[2]) for style in inputs.styles)
-    return f"{_clipped(_stem(inputs.content.name.rpartition('/')[2]))}__{_clipped(styles)}"
+    styles = "+".join(stem(style.name.rpartition("/")[2]) for style in inputs.styles)
+    return f"{_clipped(stem(inputs.content.name.rpartition('/')[2]))}__{_clipped(styles)}"
 
 
-def _stem(name: str) -> str:
-    stem, _, suffix = name.rpartition(".")
-    return stem if stem and "/" not in suffix else name
-
-
-def _clipped(stem: str) -> str:
-    return (
-        stem if len(stem) < STEM_BYTES // 4 else stem.encode()[:STEM_BYTES].decode(errors="ignore")
-    )
+def _clipped(name: str) -> str:
+    return name.encode()[:STEM_BYTES].decode(errors="ignore")

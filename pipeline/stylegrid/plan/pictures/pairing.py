@@ -3,8 +3,8 @@
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple
 
 from stylegrid.config.grid import Sweep
 from stylegrid.errors import Refused
@@ -12,13 +12,6 @@ from stylegrid.plan.inputs.files import Input, InputSet
 from stylegrid.plan.pictures import draws
 from stylegrid.plan.pictures.ids import Naming
 from stylegrid.plan.pictures.tasks import Task, Tree
-
-
-class DrawRule(NamedTuple):
-    each: int  # how many styles a content draws; with 0 it meets them all
-    seed: int
-    classes: str = "any"
-    may_draw_itself: bool = False
 
 
 def class_of(file: Input) -> str:
@@ -37,16 +30,20 @@ def require_classes(place: str, files: Iterable[Input]) -> None:
             )
 
 
+@dataclass(eq=False)
 class Pairing:
-    def __init__(
-        self, naming: Naming, styles: Sequence[Input], sweep: Sweep, rule: DrawRule
-    ) -> None:
-        self.naming, self.styles, self.sweep, self.rule = naming, styles, sweep, rule
+    naming: Naming
+    styles: Sequence[Input]
+    sweep: Sweep
+    each: int  # how many styles a content draws; with 0 it meets them all
+    seed: int
+    classes: str
+    may_draw_itself: bool
 
     def top(self, place: int) -> str:
         """How a mirror's folders begin for the draw or the style at this place."""
-        if count := self.rule.each:
-            return str(place + 1) if count > 1 else ""
+        if self.each:
+            return str(place + 1) if self.each > 1 else ""
         return os.path.splitext(self.styles[place].name)[0] if len(self.styles) > 1 else ""
 
     def folders(self, top: str, sweep: Sweep) -> list[str]:
@@ -58,26 +55,24 @@ class Pairing:
     def trees(self) -> list[Tree]:
         return [
             Tree(folder, place, point)
-            for place in range(self.rule.each or len(self.styles))
+            for place in range(self.each or len(self.styles))
             for point, folder in enumerate(self.folders(self.top(place), self.sweep))
         ]
 
     def task(self, inputs: InputSet, sweep: Sweep, top: str = "", copy: int = 0) -> Task:
         points = sweep.points
         if sweep.drawn:
-            chance = partial(draws.chance, self.rule.seed, inputs.content.name, copy)
+            chance = partial(draws.chance, self.seed, inputs.content.name, copy)
             points = [point.drawn(chance) for point in points]
         outputs = self.naming.outputs(inputs, points, self.folders(top, sweep), copy)
         return Task(inputs, outputs, drawn=copy > 0)
 
     def meeting(self, content: Input, style: Input, place: int, broken: Collection[str]) -> Task:
         """`place` is the style's among all, or the number of the content's draw."""
-        inputs, copy = (
-            InputSet(content, (style,), content.mask),
-            (place + 1) * bool(self.rule.each),
-        )
+        copy = place + 1 if self.each else 0
+        inputs = InputSet(content, (style,), content.mask)
         task = self.task(inputs, self.sweep, self.top(place), copy)
-        if self.rule.classes != "any":
+        if self.classes != "any":
             task = task._replace(
                 extra={"content_class": class_of(content), "style_class": class_of(style)}
             )
@@ -86,19 +81,20 @@ class Pairing:
 
     def picks(self, content: Input, broken: Collection[str]) -> list[int]:
         """The places of the styles that it draws. `broken` are the identities of some styles."""
-        count, seed, classes, may_draw_itself = self.rule
-        styles, own = self.styles, class_of(content) if classes != "any" else None
-        pool = self._by_class.get(own or "", ()) if classes == "same_class" else range(len(styles))
+        styles, classes, own = self.styles, self.classes, class_of(content)
+        pool = self._by_class.get(own, ()) if classes == "same_class" else range(len(styles))
 
         def is_allowed(place: int) -> bool:
             if classes == "other_class" and class_of(styles[place]) == own:
                 return False
-            return may_draw_itself or not content.digest or styles[place].digest != content.digest
+            is_itself = content.digest and styles[place].digest == content.digest
+            return self.may_draw_itself or not is_itself
 
-        picks = draws.draw_styles(
-            seed, content.name, pool, count, is_allowed, lambda x: styles[x].identity in broken
-        )
-        if len(picks) < count:
+        def is_broken(place: int) -> bool:
+            return styles[place].identity in broken
+
+        picks = draws.draw_styles(self.seed, content.name, pool, self.each, is_allowed, is_broken)
+        if len(picks) < self.each:
             raise Refused(
                 f"styles_per_image: {content.name} can draw only {len(picks)} of the styles, with "
                 f"draw: {classes}, since no image draws itself. Add styles, or lower it."
@@ -114,6 +110,6 @@ class Pairing:
 
     def task_in(self, tree: Tree, content: Input, broken: Collection[str]) -> Task:
         """The content's one picture in that tree."""
-        place = self.picks(content, broken)[tree.place] if self.rule.each else tree.place
+        place = self.picks(content, broken)[tree.place] if self.each else tree.place
         task = self.meeting(content, self.styles[place], tree.place, broken)
         return task._replace(outputs=[task.outputs[tree.point]])

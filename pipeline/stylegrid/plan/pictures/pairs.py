@@ -1,6 +1,5 @@
 """Pairs that a spec names one by one, in its own text or in a list."""
 
-import os
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -16,7 +15,7 @@ from stylegrid.config.stylize import Pair
 from stylegrid.errors import Refused
 from stylegrid.plan.inputs.digests import Inputs
 from stylegrid.plan.inputs.files import Input, InputSet
-from stylegrid.plan.inputs.pair_files import read_pairs
+from stylegrid.plan.inputs.pair_files import Listed, read_pairs
 from stylegrid.plan.pictures.tasks import in_cache_order
 
 Explicit = tuple[InputSet, Sweep, dict[str, Any] | None]
@@ -38,9 +37,7 @@ class Sweeps(NamedTuple):
         given = {name: (value,) for name, value in numbers}
         grids = []
         for grid in self.grids:
-            update: dict[str, Any] = {
-                name: values for name, values in given.items() if name in AXES
-            }
+            update: dict[str, Any] = {name: given[name] for name in given if name in AXES}
             for axis in ("beta", "mix"):
                 values: Any = given.get(axis, getattr(grid, axis))
                 own = {x.partition("_")[2]: given[x] for x in given if x.startswith(f"{axis}_")}
@@ -54,24 +51,14 @@ class Sweeps(NamedTuple):
 
 def written_pairs(pairs: Sequence[Pair], sweeps: Sweeps, finder: Inputs) -> list[Explicit]:
     require_within_limit(sum(grid.size for pair in pairs for grid in pair.grid or sweeps.grids))
-    uris = [
-        uri for pair in pairs for uri in (pair.content, *pair.style, pair.mask, pair.outside) if uri
-    ]
-    digests = finder.digests_of("pairs", uris)
-    if absent := next((uri for uri in uris if uri not in digests), None):
+    digests = finder.digests_of("pairs", _uris(pairs))
+    if absent := next((uri for uri in _uris(pairs) if uri not in digests), None):
         raise Refused(
             f"pairs: {absent} is not a file. Mend the path; it starts at the spec's folder."
         )
     explicit: list[Explicit] = []
     for pair in pairs:
-        inputs = _input_set(
-            pair.content,
-            os.path.basename(pair.content),
-            pair.style,
-            pair.mask,
-            pair.outside,
-            digests,
-        )
+        inputs = _input_set(pair, posixpath.basename(pair.content), digests)
         explicit.append((inputs, sweeps.of(pair.grid or sweeps.grids, len(pair.style)), None))
     return in_cache_order(explicit)
 
@@ -82,8 +69,7 @@ def listed_pairs(
     """`columns` are those that the manifest has already."""
     pairs, extra_columns = read_pairs(uri, columns)
     require_within_limit(len(pairs) * sum(grid.size for grid in sweeps.grids))
-    uris = (u for pair in pairs for u in (pair.content, *pair.styles, pair.mask, pair.outside) if u)
-    digests = finder.digests_of("pairs", uris)
+    digests = finder.digests_of("pairs", _uris(pairs))
     if not any(pair.content in digests for pair in pairs):
         raise Refused(
             f"{uri}, row {pairs[0].line}: {pairs[0].content} is not a file, nor is any other "
@@ -92,10 +78,9 @@ def listed_pairs(
     sweep = lru_cache(1024)(sweeps.with_row)
     explicit: dict[tuple[InputSet, Numbers], Explicit] = {}
     for pair in pairs:
-        name = _name_from(uri.rpartition("/")[0], pair.content)
-        inputs = _input_set(pair.content, name, pair.styles, pair.mask, pair.outside, digests)
+        inputs = _input_set(pair, _name_from(uri.rpartition("/")[0], pair.content), digests)
         try:
-            entry = (inputs, sweep(pair.numbers, len(pair.styles)), pair.extra)
+            entry = (inputs, sweep(pair.numbers, len(pair.style)), pair.extra)
             if repr(explicit.setdefault((inputs, pair.numbers), entry)[2]) != repr(pair.extra):
                 raise ValueError("an earlier row has this pair with other values; keep one")
         except ValueError as error:
@@ -111,20 +96,14 @@ def _name_from(folder: str, uri: str) -> str:
     return re.sub(r"^(\.\./)+", "", posixpath.relpath(path, start))
 
 
-def _input_set(
-    content: str,
-    name: str,
-    styles: Iterable[str],
-    mask: str | None,
-    outside: str | None,
-    digests: dict[str, str],
-) -> InputSet:
-    def file(uri: str) -> Input:
-        return Input(uri, os.path.basename(uri), digests.get(uri, ""))
+def _uris(pairs: Iterable[Pair | Listed]) -> Iterable[str]:
+    return (uri for x in pairs for uri in (x.content, *x.style, x.mask, x.outside) if uri)
 
-    return InputSet(
-        file(content)._replace(name=name),
-        tuple(map(file, styles)),
-        file(mask) if mask else None,
-        file(outside) if outside else None,
-    )
+
+def _input_set(pair: Pair | Listed, name: str, digests: dict[str, str]) -> InputSet:
+    def file(uri: str) -> Input:
+        return Input(uri, posixpath.basename(uri), digests.get(uri, ""))
+
+    mask, outside = (file(uri) if uri else None for uri in (pair.mask, pair.outside))
+    content = file(pair.content)._replace(name=name)
+    return InputSet(content, tuple(map(file, pair.style)), mask, outside)

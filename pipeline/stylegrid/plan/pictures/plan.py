@@ -1,6 +1,6 @@
 """A plan: some pictures with the same settings, for one root."""
 
-import hashlib
+import math
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
@@ -14,7 +14,7 @@ from stylegrid.config.stylize import WorkerConfig
 from stylegrid.io.images import Resize
 from stylegrid.models.files import ModelFile
 from stylegrid.plan.inputs.digests import Inputs
-from stylegrid.plan.inputs.files import Input, pixels_of
+from stylegrid.plan.inputs.files import Input, digest_of, pixels_of
 from stylegrid.plan.pictures.ids import Naming
 from stylegrid.plan.pictures.job import Job
 from stylegrid.plan.pictures.pairing import Pairing
@@ -91,14 +91,6 @@ class Plan:
     def most_pixels(self) -> int:
         """About the most that a worker will hold of one image, judged by the largest files."""
         sizes = [size for size in map(pixels_of, self.inputs.largest) if all(size)]
+        resized = Resize(self.config.size).size
         # An image that is shrunk at once takes a small part of the memory that rendering does.
-        pixels = (max(_area(Resize(self.config.size).size(*s)), _area(s) // 8) for s in sizes)
-        return max(pixels, default=0)
-
-
-def _area(size: tuple[int, int]) -> int:
-    return size[0] * size[1]
-
-
-def digest_of(value: object, length: int = 16) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:length]
+        return max((max(math.prod(resized(*x)), math.prod(x) // 8) for x in sizes), default=0)

@@ -1,18 +1,13 @@
 """Plans that make what a manifest records: to repair its root, or to make that root elsewhere."""
 
 import contextlib
-import posixpath
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import cache, cached_property
-
-import pyarrow as pa
+from functools import cache
 
 from stylegrid.config.axes import Point
 from stylegrid.config.stylize import Again, WorkerConfig
 from stylegrid.errors import Refused
 from stylegrid.io import readers
-from stylegrid.io.formats import stem
 from stylegrid.models.files import ModelFile
 from stylegrid.plan import roots
 from stylegrid.plan.inputs import selection, shard_sources
@@ -21,7 +16,7 @@ from stylegrid.plan.inputs.files import Input
 from stylegrid.plan.inputs.own_copies import OwnCopies
 from stylegrid.plan.inputs.shard_batches import Packed, Roles, ShardSource
 from stylegrid.plan.pictures.plan import Plan
-from stylegrid.plan.pictures.rows import CLASS_COLUMNS, config_of, dpi_of, inputs_of, sidecars_of
+from stylegrid.plan.pictures.rows import CLASS_COLUMNS, config_of, dpi_of, inputs_of, packed_of
 from stylegrid.plan.pictures.tasks import Output, Recorded, ShardTask, Task, Tree, join_tasks
 from stylegrid_manifests.log import Row
 from stylegrid_manifests.root import Root
@@ -46,17 +41,14 @@ class Replay(Plan):
     ) -> None:
         super().__init__(config_of(look), model, root, workers, dpi_of(look))
         self.source, self.find = source, find
-        self._records: dict[str, ShardRecord] = {}
-        self._earlier_packings = cache(self._packing_before_version_4)
+        self.extra_columns = roots.extra_columns(source)
+        self._carried = [*CLASS_COLUMNS, *(column.name for column in self.extra_columns)]
+        self._earlier_packings = cache(lambda: packed_by_runs(source, self.inputs, find))
 
     def task_of(self, row: Row, find: Find) -> Task:
         output = Output(row["id"], row["path"], Point.of(row, self.config.band_names))
         extra = {name: row[name] for name in self._carried if row.get(name) is not None}
         return Task(inputs_of(row, find), [output], extra=extra or None)
-
-    @cached_property
-    def _carried(self) -> list[str]:
-        return [*CLASS_COLUMNS, *(column.name for column in self.extra_columns)]
 
     def add_shard(self, record: ShardRecord) -> None:
         uri, name = self.find(record.source), roots.source_name(record)
@@ -64,10 +56,9 @@ class Replay(Plan):
         file = absent if record.is_packed else readers.find(uri) or absent
         tree = Tree(record.path.removeprefix("images/").removesuffix(name), 0, 0)
         self.shards.append(ShardTask(ShardSource(file, name, record.pictures), tree, record.key))
-        self._records[record.path] = record
 
     def in_detail(self, shard: ShardTask) -> ShardTask:
-        record, source = self._records[shard.path], shard.source
+        record, source = self.source.manifest.shards[shard.path], shard.source
         rows = self.source.manifest.rows_of_shard(shard.path).to_pylist()
 
         def find(uri: str) -> str:
@@ -77,17 +68,14 @@ class Replay(Plan):
         tasks = {row["content_name"]: self.task_of(row, find) for row in rows}
         if not record.is_packed:
             # The name under which the spec knew the shard, which its contents' names begin with.
-            name = (
-                rows[0]["content_name"].removesuffix(rows[0]["content"][len(record.source) :])
-                if rows
-                else ""
-            )
+            member = rows[0]["content"][len(record.source) :] if rows else ""
+            name = rows[0]["content_name"].removesuffix(member) if rows else ""
             failed = (name + row["content"][len(record.source) :] for row in record.failures)
             tree = shard.tree._replace(folder=shard.path.removeprefix("images/").removesuffix(name))
             source = source._replace(name=name, roles=Roles(only=frozenset([*tasks, *failed])))
             shard = shard._replace(tree=tree)
         elif record.source_digest:
-            source = source._replace(packed=tuple(_sample(record, row, find) for row in rows))
+            source = source._replace(packed=tuple(packed_of(x, record.path, find) for x in rows))
         else:
             source = source._replace(packed=self._earlier_packings().get(record.source_stamp, ()))
         if self.root.uri != self.source.uri:  # whose failures are not tried again
@@ -98,20 +86,12 @@ class Replay(Plan):
             record = record._replace(failures=[] if record.is_packed else failures, retry=False)
         return shard._replace(source=source, recorded=Recorded(record, tasks))
 
-    def _packing_before_version_4(self) -> dict[str, tuple[Packed, ...]]:
-        return packed_by_runs(self.source, self.inputs, self.find)
-
     def empty_folders(self) -> list[str]:
         return self.source.folders() if self.source.uri != self.root.uri else []
 
     def points_of(self, shard: ShardTask) -> Iterable[Point]:
         rows = self.source.manifest.rows_of_shard(shard.path, ["path", "abstraction"])
         return (Point(abstraction=value) for value in rows["abstraction"].unique().to_pylist())
-
-
-def _sample(record: ShardRecord, row: Row, find: Find) -> Packed:
-    key = stem(row["path"].removeprefix(f"{record.path}/"))
-    return Packed(key, inputs_of(row, find).content, sidecars_of(row, find), row["packed_cls"])
 
 
 def packed_by_runs(root: Root, finder: Inputs, find: Find = str) -> dict[str, tuple[Packed, ...]]:
@@ -136,35 +116,29 @@ def _replays(
     source: Root, ids: Collection[str] | None, root: Root, workers: WorkerConfig, find: Find
 ) -> list[Replay]:
     """Of the pictures and shards with these ids, or of all. A look may lack its model."""
-    tasks, plans = defaultdict(list), dict[str, Replay | None]()
+    plans = []
 
+    @cache
     def plan_of(look: str) -> Replay | None:
-        if look not in plans:
-            model = roots.model_of_rows(source, look)
-            plans[look] = Replay(source, look, model, root, workers, find) if model else None
-            if plan := plans[look]:
-                plan.extra_columns = roots.extra_columns(source)
-            elif ids is None:
-                raise Refused(f"root: {source.uri}/models lacks a model that its pictures need.")
-        return plans[look]
+        if model := roots.model_of_rows(source, look):
+            plans.append(Replay(source, look, model, root, workers, find))
+            return plans[-1]
+        if ids is None:
+            raise Refused(f"root: {source.uri}/models lacks a model that its pictures need.")
+        return None
 
     source.manifest.catch_up()
     for record in source.manifest.shards.values():
         if (ids is None or record.id in ids) and (plan := plan_of(record.look)):
             plan.add_shard(record)
-    for table in source.manifest.tables(of_shards=False):
-        for row in table.to_pylist() if ids is None else _rows_with(ids, table):
+    for table in filter(len, source.manifest.tables(of_shards=False)):
+        wanted = [ids is None or id_ in ids for id_ in table["id"].to_pylist()]
+        for row in table.filter(wanted).to_pylist():
             if plan := plan_of(row["look"]):
-                tasks[plan].append(plan.task_of(row, find))
-    for plan, some in tasks.items():
-        plan.fixed = join_tasks(some)
-    return list(filter(None, plans.values()))
-
-
-def _rows_with(ids: Collection[str], table: pa.Table) -> list[Row]:
-    return (
-        table.filter([id_ in ids for id_ in table["id"].to_pylist()]).to_pylist() if table else []
-    )
+                plan.fixed.append(plan.task_of(row, find))
+    for plan in plans:
+        plan.fixed = join_tasks(plan.fixed)
+    return plans
 
 
 def plans_to_restore(root: Root, ids: Collection[str]) -> Iterator[Plan]:
@@ -193,7 +167,5 @@ def plans_of_recipe(spec: Again) -> Sequence[Plan]:
     plans[0].inputs, plans[0].unfound = own.finder, own.unfound
     plans[0].classes = source.classes() or None
     for path, row in copies.items():
-        plans[0].copies[path] = Input(
-            own.find(row["source"]), posixpath.basename(path), row["digest"]
-        )
+        plans[0].copies[path] = Input(own.find(row["source"]), "", row["digest"])
     return plans

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from stylegrid.config.render import RenderConfig
+from stylegrid.io.formats import stem
 from stylegrid.io.masks import Region
 from stylegrid.plan.inputs.files import Input, InputSet
 from stylegrid.plan.inputs.shard_batches import Packed
@@ -72,9 +73,8 @@ def packed_columns(sample: Packed) -> Row:
 
 def config_of(look: str) -> RenderConfig:
     settings = {"edition": 1} | json.loads(look)
-    return RenderConfig.model_validate(
-        {x: settings[x] for x in settings.keys() - {"model_digest", "dpi"}}
-    )
+    keys = settings.keys() - {"model_digest", "dpi"}
+    return RenderConfig.model_validate({key: settings[key] for key in keys})
 
 
 def dpi_of(look: str) -> int | None:
@@ -99,10 +99,10 @@ def inputs_of(row: Row, find: Callable[[str], str] = str) -> InputSet:
     )
 
 
-def sidecars_of(row: Row, find: Callable[[str], str]) -> tuple[Input, ...]:
-    return tuple(
-        _file(*one, find) for one in zip(row["sidecars"], row["sidecar_digests"], strict=True)
-    )
+def packed_of(row: Row, shard_path: str, find: Callable[[str], str]) -> Packed:
+    key = stem(row["path"].removeprefix(f"{shard_path}/"))
+    sidecars = (_file(*x, find) for x in zip(row["sidecars"], row["sidecar_digests"], strict=True))
+    return Packed(key, inputs_of(row, find).content, tuple(sidecars), row["packed_cls"])
 
 
 def _file(uri: str, digest: str, find: Callable[[str], str], mask: Input | None = None) -> Input:

@@ -15,12 +15,12 @@ from stylegrid.errors import Refused
 from stylegrid.io.formats import stem
 from stylegrid.plan import roots
 from stylegrid.plan.inputs import annotations, selection, shard_sources
-from stylegrid.plan.inputs.files import Input
+from stylegrid.plan.inputs.files import Input, digest_of
 from stylegrid.plan.inputs.masks import with_masks
 from stylegrid.plan.inputs.shard_batches import Roles, ShardSource
-from stylegrid.plan.pictures.pairing import DrawRule, Pairing, require_classes
+from stylegrid.plan.pictures.pairing import Pairing, require_classes
 from stylegrid.plan.pictures.pairs import Sweeps, listed_pairs, written_pairs
-from stylegrid.plan.pictures.plan import Plan, digest_of
+from stylegrid.plan.pictures.plan import Plan
 from stylegrid.plan.pictures.tasks import STYLES_PER_BLOCK, ShardTask, Task
 
 # Roots that were begun in an earlier format keep their draws and their class numbers.
@@ -49,8 +49,8 @@ class SpecPlan(Plan):
         self._apply_limits()
 
         sweeps = Sweeps(self.config, spec.grid, default_axes(self.config, self.model.card))
-        rule = DrawRule(spec.styles_per_image or 0, spec.seed, spec.draw, self._is_older_root)
-        self.pairing = Pairing(self.naming, self.styles, sweeps.of(spec.grid, 1), rule)
+        rule = (spec.styles_per_image or 0, spec.seed, spec.draw, self._is_older_root)
+        self.pairing = Pairing(self.naming, self.styles, sweeps.of(spec.grid, 1), *rule)
         if isinstance(spec.pairs, str):
             self._pairs, self.extra_columns = listed_pairs(
                 spec.pairs, sweeps, self.inputs, begun.columns
@@ -191,14 +191,11 @@ class SpecPlan(Plan):
 
     def refuse_harm(self) -> None:
         spec, chosen = self.spec, self._chosen
-        changes = annotations.Changes(
-            bool(spec.size), spec.format, spec.still_true, bool(self.shards), bool(spec.shard_size)
-        )
         if chosen.shards:
-            shard_sources.refuse_harm(self._sources, spec.exclude, changes, spec.paint_label_maps)
+            shard_sources.refuse_harm(spec, self._sources)
         elif self.naming.mirror and not spec.paint_label_maps:
             annotations.refuse_other_roles(list(dict.fromkeys(self._all_contents())))
-        annotations.refuse_untrue(chosen.copied, self.contents, changes, chosen.folders)
+        annotations.refuse_untrue(spec, chosen.copied, self.contents, chosen.folders)
         for content in self.contents if self._sources and spec.styles_per_image else ():
             self.pairing.picks(content, ())  # which refuses one that has too few styles to draw
 
@@ -225,5 +222,5 @@ class SpecPlan(Plan):
         picks = np.fromiter(drawn, np.int32)
         order = np.random.default_rng(0).permutation(len(self.styles)).astype(np.int32)
         for place in order[picks].argsort(kind="stable"):
-            content, copy = divmod(int(place), pairing.rule.each)
+            content, copy = divmod(int(place), pairing.each)
             yield pairing.meeting(self.contents[content], self.styles[picks[place]], copy, broken)
