@@ -1,6 +1,6 @@
 """Inputs and specs for benchmarks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from PIL import ImageChops
@@ -22,10 +22,9 @@ def write_textures(folder: str, count: int, size: int | tuple[int, int], seed: i
     """Shifts of one texture: a GPU needs thousands, and would wait a minute for new ones."""
     first = texture(size, seed) if isinstance(size, int) else texture(max(size), seed).resize(size)
 
-    def write(numbers: Sequence[int]) -> list[None]:
-        shifted = (ImageChops.offset(first, *divmod(number, first.height)) for number in numbers)
-        files = (encoding.encode(images.Picture(image), "JPEG") for image in shifted)
-        return list(map(storage.replace, (f"{folder}/{number}.jpg" for number in numbers), files))
+    def write(number: int) -> None:
+        image = ImageChops.offset(first, *divmod(number, first.height))
+        storage.replace(f"{folder}/{number}.jpg", encoding.encode(images.Picture(image), "JPEG"))
 
     in_threads(write, range(count))
     return folder

@@ -5,7 +5,7 @@ import json
 import math
 import re
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -120,11 +120,9 @@ class Catalogue:
         """Those that are not there yet. Any that the page no longer shows are removed."""
         present = set(self.root.paths(THUMBNAILS))
 
-        def write(paths: Sequence[str]) -> list[None]:
-            for path in paths:
-                if data := self.thumbnail(path):
-                    self.root.create(path, data)
-            return []
+        def write(path: str) -> None:
+            if data := self.thumbnail(path):
+                self.root.create(path, data)
 
         in_threads(write, list(self.thumbnails.keys() - present))
         for path in filter(THUMBNAIL_NAME.fullmatch, present - self.thumbnails.keys()):

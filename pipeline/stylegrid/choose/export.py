@@ -125,11 +125,9 @@ def _write_folder(folder: Path, files: Files) -> None:
         folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".") as staging:
 
-        def write(paths: Sequence[str]) -> list[None]:
-            for path in paths:
-                Path(staging, path).parent.mkdir(exist_ok=True)
-                Path(staging, path).write_bytes(files[path]())
-            return []
+        def write(path: str) -> None:
+            Path(staging, path).parent.mkdir(exist_ok=True)
+            Path(staging, path).write_bytes(files[path]())
 
         in_threads(write, list(files))
         for made in list(Path(staging).iterdir()):

@@ -25,20 +25,19 @@ def copy_files(root: Root, files: Mapping[str, Input]) -> dict[str, str]:
             root.replace(path, data)
         return {"path": path, "source": files[path].uri, "digest": md5(data)}
 
-    def copy_some(paths: Sequence[str]) -> list[Row]:
-        rows = []
-        for path in paths:
-            try:
-                rows.append(copy(path))
-            except BadInput as error:
-                causes[error.uri] = error.reason
-        return rows
+    def try_to_copy(path: str) -> Row | None:
+        try:
+            return copy(path)
+        except BadInput as error:
+            causes[error.uri] = error.reason
+            return None
 
     def is_current(path: str) -> bool:
         row, (uri, _, digest, *_) = recorded.get(path, {}), files[path]
         return path in present and (row.get("source"), row.get("digest")) == (uri, digest)
 
-    root.record_copies(in_threads(copy_some, [path for path in files if not is_current(path)]))
+    rows = in_threads(try_to_copy, [path for path in files if not is_current(path)])
+    root.record_copies(list(filter(None, rows)))
     return causes
 
 

@@ -168,11 +168,9 @@ def _begin(plan: Plan, diff: PlanDiff, job: Job, spec: dict[str, Any]) -> record
 def _delete(root: Root, files: Sequence[Stored]) -> None:
     """A file with other bytes than its row records is the user's, and stays where it is."""
 
-    def delete(some: Sequence[Stored]) -> list[None]:
-        for file in some:
-            if root.sha256(file.path) == file.sha256:
-                root.remove(file.path)
-        return []
+    def delete(file: Stored) -> None:
+        if root.sha256(file.path) == file.sha256:
+            root.remove(file.path)
 
     # Rows go first: a file without a row is harmless, and a row without a file misleads.
     root.manifest.retire({file.id for file in files})

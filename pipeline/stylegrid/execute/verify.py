@@ -1,5 +1,6 @@
 """A root's files held against its manifest."""
 
+import itertools
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -62,7 +63,8 @@ def verify(root: Root) -> Findings:
 
     def altered(digests: Mapping[str, str], digest: Callable[[str], str]) -> list[str]:
         present = [id_ for id_ in digests if paths[id_] in files]
-        return in_threads(lambda ids: [i for i in ids if digest(paths[i]) != digests[i]], present)
+        differs = in_threads(lambda id_: digest(paths[id_]) != digests[id_], present)
+        return list(itertools.compress(present, differs))
 
     changed_ids = altered(sums, root.sha256)
     changed_ids += altered(

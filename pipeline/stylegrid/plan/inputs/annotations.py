@@ -64,7 +64,7 @@ def refuse_other_roles(contents: Sequence[Input], read: Read = readers.read) -> 
         return
     stems, twins = Counter(_base(file.name) for file in contents), _twins(sample, contents)
     files = list(dict.fromkeys([*sample, *twins.values(), *contents[:LEAST_OF_A_KIND]]))
-    seen = in_threads(lambda some: [_appearance(file, read) for file in some], files)
+    seen = in_threads(lambda file: _appearance(file, read), files)
     looks = {file: look for file, look in zip(files, seen, strict=True) if look}
     in_colour = {kind_of(file.name) for file, look in looks.items() if not look.grey}
     all_deep = all(look.deep for look in looks.values())
@@ -220,7 +220,6 @@ def _search(
         name = next((name for checksum, name in checksums.items() if checksum in text), None)
         return name and f"holds the checksum of the original {name}"
 
-    found = in_threads(lambda some: list(map(sign_in, some)), sample)
-    for file, sign in zip(sample, found, strict=True):
+    for file, sign in zip(sample, in_threads(sign_in, sample), strict=True):
         if sign:
             raise _untrue(file, sign, "Mend it or leave it out")

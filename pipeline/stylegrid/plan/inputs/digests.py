@@ -66,11 +66,12 @@ class Inputs:
         An object whose ETag is the digest that `known` gives it keeps that digest.
         """
 
-        def look_up(some: Sequence[str]) -> list[File]:
-            with refusing(place, some[0]):
-                return [file for uri in some if (file := readers.find(uri))]
+        def look_up(uri: str) -> File | None:
+            with refusing(place, uri):
+                return readers.find(uri)
 
-        files, same = in_threads(look_up, sorted(set(uris))), {(f.uri, f.digest) for f in known}
+        files = list(filter(None, in_threads(look_up, sorted(set(uris)))))
+        same = {(file.uri, file.digest) for file in known}
         self._note_largest(files)
         found = {file.uri: file.stamp for file in files if (file.uri, file.stamp) in same}
         files = [file for file in files if file.uri not in found]
@@ -118,7 +119,7 @@ class Inputs:
         digests = known.to_pylist()
 
         unread = [index for index, digest in enumerate(digests) if digest is None]
-        fresh = in_threads(lambda some: [md5_of(files[index].uri) for index in some], unread)
+        fresh = in_threads(md5_of, [files[index].uri for index in unread])
         for index, digest in zip(unread, fresh, strict=True):
             digests[index] = digest
         if unread:
