@@ -27,6 +27,11 @@ def unique_name() -> str:
     return f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:6]}"
 
 
+def is_in_images(path: str) -> bool:
+    """A published manifest is a stranger's, so none of its paths may lead out of `images/`."""
+    return path.startswith("images/") and "/../" not in f"{path}/"
+
+
 class Root:
     def __init__(self, uri: str, axes: Sequence[pa.Field] = ()) -> None:
         self.uri, self.manifest = uri, Manifest(uri, axes)
@@ -138,7 +143,7 @@ class Root:
     def copies(self) -> dict[str, Row]:
         """The files that were carried over unchanged, by path."""
         latest = {row["path"]: row for row in self._gather("copies", COPIES).to_pylist()}
-        return {path: row for path, row in latest.items() if row["source"]}
+        return {path: row for path, row in latest.items() if row["source"] and is_in_images(path)}
 
     def record_classes(self, names: Sequence[str]) -> None:
         if list(names) != self.classes():
@@ -156,10 +161,7 @@ class Root:
             self.replace(FOLDERS, json.dumps(sorted({*self.folders(), *paths}), indent=0).encode())
 
     def folders(self) -> list[str]:
-        """A published manifest is a stranger's, so none may lead out of `images/`."""
-        return [
-            x for x in self._names(FOLDERS) if x.startswith("images/") and "/../" not in f"{x}/"
-        ]
+        return list(filter(is_in_images, self._names(FOLDERS)))
 
     def _names(self, path: str) -> list[str]:
         with contextlib.suppress(FileNotFoundError, ValueError):

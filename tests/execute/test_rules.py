@@ -7,6 +7,8 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -157,6 +159,25 @@ def test_a_root_is_made_again_from_its_records_and_other_copies(done, tmp_path):
     shutil.rmtree(f"{styles}")
     put(f"{styles}/s0.png", noise(2))
     assert "none of the root's styles" in command(*again).output
+
+
+@pytest.mark.parametrize(
+    ("kind", "records"), [("files", "manifest"), ("tars", "manifest"), ("files", "copies")]
+)
+def test_no_recorded_path_leads_out_of_the_root(tmp_path, kind, records):
+    data = DataSet(tmp_path, kind)
+    stylegrid.run(data.keys)
+    for path in data.out.glob(f"{records}/*.parquet"):
+        table, old, new = pq.read_table(path), "images/", "images/../../beside/"
+        paths = pc.replace_substring(table["path"], old, new)
+        notes = {k: v.decode().replace(old, new) for k, v in table.schema.metadata.items()}
+        table = table.set_column(table.column_names.index("path"), "path", paths)
+        pq.write_table(table.replace_schema_metadata(notes), path)
+    inputs = ("--content", data.folder, "--style", data.keys["style"])
+    again = command("again", data.out, "--all", *inputs, "--output", tmp_path / "new")
+    for result in (again, verified(data, "--repair")):
+        assert records == "copies" or "outside images/" in result.output
+    assert not (tmp_path / "beside").exists()
 
 
 def test_classes_are_numbered_by_the_sources_folders(tmp_path):

@@ -19,7 +19,7 @@ from stylegrid.plan.pictures.plan import Plan
 from stylegrid.plan.pictures.rows import CLASS_COLUMNS, config_of, dpi_of, inputs_of, packed_of
 from stylegrid.plan.pictures.tasks import Output, Recorded, ShardTask, Task, Tree, join_tasks
 from stylegrid_manifests.log import Row
-from stylegrid_manifests.root import Root
+from stylegrid_manifests.root import Root, is_in_images
 from stylegrid_manifests.schema import ShardRecord, shards_in
 from stylegrid_manifests.storage import File
 
@@ -127,14 +127,20 @@ def _replays(
             raise Refused(f"root: {source.uri}/models lacks a model that its pictures need.")
         return None
 
+    def require_in_images(path: str) -> None:
+        if not is_in_images(path):
+            raise Refused(f"root: the manifest of {source.uri} names {path}, outside images/.")
+
     source.manifest.catch_up()
     for record in source.manifest.shards.values():
         if (ids is None or record.id in ids) and (plan := plan_of(record.look)):
+            require_in_images(record.path)
             plan.add_shard(record)
     for table in filter(len, source.manifest.tables(of_shards=False)):
         wanted = [ids is None or id_ in ids for id_ in table["id"].to_pylist()]
         for row in table.filter(wanted).to_pylist():
             if plan := plan_of(row["look"]):
+                require_in_images(row["path"])
                 plan.fixed.append(plan.task_of(row, find))
     for plan in plans:
         plan.fixed = join_tasks(plan.fixed)
