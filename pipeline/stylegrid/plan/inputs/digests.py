@@ -66,11 +66,12 @@ class Inputs:
         An object whose ETag is the digest that `known` gives it keeps that digest.
         """
 
-        def look_up(some: Sequence[str]) -> list[File]:
-            with refusing(place, some[0]):
-                return [file for uri in some if (file := readers.find(uri))]
+        def look_up(uri: str) -> File | None:
+            with refusing(place, uri):
+                return readers.find(uri)
 
-        files, same = in_threads(look_up, sorted(set(uris))), {(f.uri, f.digest) for f in known}
+        files = list(filter(None, in_threads(look_up, sorted(set(uris)))))
+        same = {(file.uri, file.digest) for file in known}
         self._note_largest(files)
         found = {file.uri: file.stamp for file in files if (file.uri, file.stamp) in same}
         files = [file for file in files if file.uri not in found]
@@ -93,13 +94,11 @@ class Inputs:
         self._learnt.clear()
 
     def _refuse_nesting(self, place: str, source: str, folder: str) -> None:
+        if re.search(r"}\.(tar|tar\.gz|tgz|parquet)$", source) or storage.find(source):
+            return  # these name files
         output, base = (_real(uri) + "/" for uri in (self.root.uri, folder))
         pattern = source[len(folder) + 1 :] or "**"
         depth = output[len(base) :].count("/")
-        if source.endswith(("}.tar", "}.tar.gz", "}.tgz", "}.parquet")) or storage.find(
-            source
-        ):  # these name files
-            return
         if output.startswith(base) and ("**" in pattern or pattern.count("/") > depth):
             raise Refused(
                 f"output: {self.root.uri} lies inside the {place} {source}, so a second run "
@@ -120,7 +119,7 @@ class Inputs:
         digests = known.to_pylist()
 
         unread = [index for index, digest in enumerate(digests) if digest is None]
-        fresh = in_threads(lambda some: [md5_of(files[index].uri) for index in some], unread)
+        fresh = in_threads(md5_of, [files[index].uri for index in unread])
         for index, digest in zip(unread, fresh, strict=True):
             digests[index] = digest
         if unread:
@@ -145,10 +144,7 @@ class Inputs:
     @cached_property
     def _recorded(self) -> tuple[pa.Array, pa.Array]:
         rows = self.root.manifest.read([*INPUT_COLUMNS, *INPUT_COLUMNS.values()], of_shards=False)
-        uris, digests = (
-            flattened(rows, names) for names in (INPUT_COLUMNS, INPUT_COLUMNS.values())
-        )
-        return uris, digests
+        return flattened(rows, INPUT_COLUMNS), flattened(rows, INPUT_COLUMNS.values())
 
 
 def flattened(rows: pa.Table, names: Iterable[str]) -> pa.Array:
