@@ -14,7 +14,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 from stylegrid.errors import Refused, Stopped
 from stylegrid_manifests import storage
@@ -36,11 +35,6 @@ PRIVATE_RAY = {
 APPLE_CHIP = re.compile(r"accelerator_type:(Apple.*|M\d(\D.*)?)")
 
 
-class Cluster(NamedTuple):
-    private: bool
-    environment: dict[str, str]  # that workers must take on
-
-
 def require_supported_system() -> None:
     if sys.platform == "win32":
         raise Refused("Jobs do not run on Windows itself. Run stylegrid in WSL 2.")
@@ -59,17 +53,21 @@ def is_given() -> bool:
 
 
 @contextmanager
-def connected() -> Iterator[Cluster]:
-    """A private cluster ends with the block, and leaves no variable, file or process behind."""
+def connected(marker: str) -> Iterator[dict[str, str]]:
+    """Gives the variables that workers must take on. Every machine must see the file `marker`.
+
+    A private cluster ends with the block, and leaves no variable, file or process behind.
+    """
     on_terminate = signal.getsignal(signal.SIGTERM)
     with ExitStack() as stack:
-        cluster = _joined() if is_given() else stack.enter_context(_private())
+        environment = _join() if is_given() else _start_private(stack)
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, on_terminate)  # Ray has put its own handler in our place
-        yield cluster
+        _require_shared_by_all(marker)
+        yield environment
 
 
-def _joined() -> Cluster:
+def _join() -> dict[str, str]:
     import ray
 
     if not ray.is_initialized():
@@ -80,7 +78,7 @@ def _joined() -> Cluster:
                 f"No Ray cluster answers at {os.environ['RAY_ADDRESS']} ({_first_line(error)}). "
                 "Use `ray job submit` for an http address, or unset RAY_ADDRESS to work here."
             ) from None
-    return Cluster(False, {})
+    return {}
 
 
 @cache
@@ -89,41 +87,39 @@ def _token() -> str:
     return secrets.token_hex(32)
 
 
-@contextmanager
-def _private() -> Iterator[Cluster]:
+def _start_private(stack: ExitStack) -> dict[str, str]:
     # Workers get the true HOME back, where the S3 credentials are.
     own, before = {"HOME": str(Path.home())}, dict(os.environ)
     settings = {"RAY_AUTH_TOKEN": _token(), "PYTHONUSERBASE": site.getuserbase(), **PRIVATE_RAY}
     # Ray's sockets go in this folder, and their paths must be short.
     parent = None if len(tempfile.gettempdir()) < 16 else "/tmp"
-    with ExitStack() as stack:
-        stack.callback(_restore_environment, before)
-        folder = stack.enter_context(tempfile.TemporaryDirectory(None, "stylegrid-", parent, True))
-        # Ray asks the clouds' metadata addresses who hosts it unless it finds this file in HOME.
-        Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
-        os.environ.update(settings, HOME=folder)
-        import ray
-        from ray._private import ray_constants
+    stack.callback(_restore_environment, before)
+    folder = stack.enter_context(tempfile.TemporaryDirectory(None, "stylegrid-", parent, True))
+    # Ray asks the clouds' metadata addresses who hosts it unless it finds this file in HOME.
+    Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
+    os.environ.update(settings, HOME=folder)
+    import ray
+    from ray._private import ray_constants
 
-        # In case a caller imported Ray before the variables were set.
-        routable, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
-        stack.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", routable)
-        stack.callback(ray.shutdown)
-        try:
-            ray.init(
-                "local",
-                include_dashboard=False,
-                logging_level=logging.ERROR,
-                object_store_memory=2**29,
-                _temp_dir=folder,
-            )
-        except Exception as error:  # a timeout is a bare Exception
-            raise Stopped(
-                f"Ray did not start ({_first_line(error)}). The machine may be overloaded. "
-                "Run the same command again."
-            ) from None
-        os.environ.update(own)
-        yield Cluster(True, own)
+    # In case a caller imported Ray before the variables were set.
+    routable, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
+    stack.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", routable)
+    stack.callback(ray.shutdown)
+    try:
+        ray.init(
+            "local",
+            include_dashboard=False,
+            logging_level=logging.ERROR,
+            object_store_memory=2**29,
+            _temp_dir=folder,
+        )
+    except Exception as error:  # a timeout is a bare Exception
+        raise Stopped(
+            f"Ray did not start ({_first_line(error)}). The machine may be overloaded. "
+            "Run the same command again."
+        ) from None
+    os.environ.update(own)
+    return own
 
 
 def _restore_environment(before: Mapping[str, str]) -> None:
@@ -165,7 +161,7 @@ def require_shared(marker: str) -> None:
         )
 
 
-def require_shared_by_all(marker: str) -> None:
+def _require_shared_by_all(marker: str) -> None:
     """Ask every other machine, before any work. Machines that join later ask as they start."""
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -175,12 +171,8 @@ def require_shared_by_all(marker: str) -> None:
     if storage.is_remote(marker) or not others:
         return
     ask = ray.remote(num_cpus=0)(require_shared)
-    for answer in [
-        ask.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=True)).remote(
-            marker
-        )
-        for node in others
-    ]:
+    places = (NodeAffinitySchedulingStrategy(node, soft=True) for node in others)
+    for answer in [ask.options(scheduling_strategy=place).remote(marker) for place in places]:
         try:
             ray.get(answer)
         except ray.exceptions.RayTaskError as error:

@@ -76,13 +76,12 @@ def _scored(root: Root, tasks: Iterator[list[Row]], count: int) -> Iterator[list
     if count <= MOST_SCORED_HERE:
         yield from (_score(root.uri, task, {}) for task in tasks)
         return
-    with cluster.connected() as joined:
+    with cluster.connected(f"{root.uri}/manifest") as environment:
         import ray
 
-        cluster.require_shared_by_all(f"{root.uri}/manifest")
         remote, running = ray.remote(num_cpus=1)(_score), list[ray.ObjectRef]()
         for task in tasks:
-            running.append(remote.remote(root.uri, task, joined.environment))
+            running.append(remote.remote(root.uri, task, environment))
             if len(running) > 2 * ray.cluster_resources().get("CPU", 1):
                 (finished,), running = ray.wait(running)
                 yield ray.get(finished)

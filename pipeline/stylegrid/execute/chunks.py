@@ -21,7 +21,7 @@ MAX_SHARD_CRASHES = 8
 class Chunk(NamedTuple):
     tasks: list[Task]
     alone: bool = False  # so that a crash can be traced to it
-    crashes: int = 0  # while it ran alone
+    crashes: tuple[str, ...] = ()  # the reason for each, while it ran alone
     untried_styles: tuple[Input, ...] = ()  # the first is tried by itself, in place of the tasks
     shard: ShardTask | None = None  # in place of the tasks
 
@@ -32,11 +32,14 @@ class Chunk(NamedTuple):
         return sum(len(task.outputs) for task in self.tasks)
 
 
-def chunks_of(tasks: Iterable[Task], next_budget: Callable[[], int]) -> Iterator[Chunk]:
+def chunks_of(tasks: Iterable[Task | ShardTask], next_budget: Callable[[], int]) -> Iterator[Chunk]:
     """Chunks of about a budget of pictures' cost, cut early where neither input carries over."""
     chunk: list[Task] = []
     cost, budget = 0, next_budget()
     for task in tasks:
+        if isinstance(task, ShardTask):
+            yield Chunk([], shard=task)
+            continue
         outputs = task.outputs
         while outputs:
             new_content = not chunk or chunk[-1].inputs.content != task.inputs.content
@@ -78,7 +81,6 @@ class Quarantine:
     def __init__(self) -> None:
         self.waiting: deque[Chunk] = deque()
         self._at_fault: dict[Input, str] = {}
-        self._last_reason = ""
 
     def crashed(self, chunk: Chunk, reason: str) -> None:
         if chunk.shard:  # its next worker looks for the member at fault
@@ -88,18 +90,17 @@ class Quarantine:
             self._blame(chunk, chunk.untried_styles[0], reason)
         elif not chunk.alone:
             self.waiting += (Chunk([task], alone=True) for task in chunk.tasks)
-        elif chunk.crashes + 1 < MAX_CRASHES:
-            self.waiting.append(chunk._replace(crashes=chunk.crashes + 1))
         else:
-            self._last_reason = reason
-            self.waiting.append(chunk._replace(untried_styles=chunk.tasks[0].inputs.all_styles))
+            crashes = (*chunk.crashes, reason)
+            styles = chunk.tasks[0].inputs.all_styles if len(crashes) >= MAX_CRASHES else ()
+            self.waiting.append(chunk._replace(crashes=crashes, untried_styles=styles))
 
     def style_passed(self, chunk: Chunk) -> None:
         """If no style does harm by itself, the content is at fault."""
         if rest := chunk.untried_styles[1:]:
             self.waiting.append(chunk._replace(untried_styles=rest))
         else:
-            self._blame(chunk, chunk.tasks[0].inputs.content, self._last_reason)
+            self._blame(chunk, chunk.tasks[0].inputs.content, chunk.crashes[-1])
 
     def _blame(self, chunk: Chunk, file: Input, reason: str) -> None:
         self._at_fault[file] = f"{reason}, every time"

@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from stylegrid import cluster
 from stylegrid.errors import Refused, Stopped
 from stylegrid.execute import records
 from stylegrid.execute.actor import Actor
+from stylegrid.execute.chunks import ENCODE_COST
 from stylegrid.execute.committer import Committer
 from stylegrid.execute.copies import copy_files, delete_copies
 from stylegrid.execute.local import LocalPool
@@ -26,9 +27,6 @@ from stylegrid.plan.pictures.job import Job, Outcome
 from stylegrid.plan.pictures.plan import Plan
 from stylegrid_manifests.log import Row
 from stylegrid_manifests.root import Root
-
-if TYPE_CHECKING:
-    from stylegrid.execute.pool import Pool
 
 # Called with the pictures settled so far and the number to make.
 Progress = Callable[[float, int], None]
@@ -98,7 +96,6 @@ def execute(
 ) -> Result:
     """`spec` is the resolved spec, which the root keeps."""
     root, diff, job = plan.root, checked_diff(plan, replace), plan.job(replace)
-    result = Result(root.uri, diff.planned, diff.done, passed_over=plan.passed_over)
     model = whole_model(plan) if diff.needs_workers else None
     with refusing("output", root.uri):
         resumed = any(
@@ -108,38 +105,39 @@ def execute(
         record = _begin(plan, diff, job, spec) if diff.has_work or resumed else None
         roots.keep_model(root, plan.config, plan.model)
         plan.inputs.remember()
-    stages, committer = {"plan": time.monotonic() - plan.started}, None
+    plan_seconds = time.monotonic() - plan.started
     try:
-        uncopied = copy_files(root, plan.copies)
+        uncopied, committer = copy_files(root, plan.copies), Committer(root, job.run, diff.lost)
         if model:
-            committer = Committer(root, job.run, diff.lost)
             # An input may have killed the last run. In an actor it kills no more than the actor.
             _render(plan, diff, job, model, committer, progress, actor, isolate=resumed)
-            result.made, result.failed = committer.made, committer.failed
-            result.causes, result.already_done = committer.causes, diff.done - committer.undone
-        if plan.shards:
-            _count_shards(result, diff)
-        result.copied, result.uncopied = len(plan.copies) - len(uncopied), len(uncopied)
-        result.causes |= uncopied | plan.unfound
-        result.seconds = time.monotonic() - plan.started
+        result = _result(plan, diff, committer, uncopied)
         if record:
-            stages["render"] = result.seconds - stages["plan"]
-            root.record_run(job.run, record | {"result": _summary(result, stages, committer)})
+            root.record_run(job.run, record | {"result": _summary(result, plan_seconds, committer)})
     except OSError as error:
         problem = f"{error.filename or root.uri}: {error.strerror}" if error.errno else error
         raise Stopped(f"Storage failed. {problem}. Mend that and run again.") from None
     with contextlib.suppress(Refused, OSError):  # only tidying, which the next run can do
-        failed = committer.failed_ids if committer else ()
-        root.prune_failures(partial(obsolete, plan, job.run, failed))
+        root.prune_failures(partial(obsolete, plan, job.run, committer.failed_ids))
     return result
 
 
-def _count_shards(result: Result, diff: PlanDiff) -> None:
-    """Members that no run could use are not tried again, and still count as failed."""
-    failures = diff.lasting_failures
-    result.failed += len(failures)
-    result.causes |= {row["path"]: row["reason"] for row in failures}
-    result.planned = result.already_done + result.made + result.failed
+def _result(plan: Plan, diff: PlanDiff, committer: Committer, uncopied: dict[str, str]) -> Result:
+    # Members of shards that no run could use are not tried again, and still count as failed.
+    lasting = {row["path"]: row["reason"] for row in diff.lasting_failures}
+    done, failed = diff.done - committer.undone, committer.failed + len(diff.lasting_failures)
+    return Result(
+        plan.root.uri,
+        planned=done + committer.made + failed if plan.shards else diff.planned,
+        already_done=done,
+        made=committer.made,
+        failed=failed,
+        seconds=time.monotonic() - plan.started,
+        causes=committer.causes | lasting | uncopied | plan.unfound,
+        copied=len(plan.copies) - len(uncopied),
+        uncopied=len(uncopied),
+        passed_over=plan.passed_over,
+    )
 
 
 def _begin(plan: Plan, diff: PlanDiff, job: Job, spec: dict[str, Any]) -> records.Record:
@@ -179,14 +177,13 @@ def _delete(root: Root, files: Sequence[Stored]) -> None:
     in_threads(delete, files)
 
 
-def _summary(result: Result, stages: dict[str, float], committer: Committer | None) -> Row:
-    if committer:
-        stages |= committer.stages
+def _summary(result: Result, plan_seconds: float, committer: Committer) -> Row:
+    stages = {"plan": plan_seconds, "render": result.seconds - plan_seconds, **committer.stages}
     return {
         **{name: getattr(result, name) for name in ("already_done", "made", "failed")},
         "seconds": round(result.seconds, 2),
         "stages": {name: round(seconds, 2) for name, seconds in stages.items()},
-        "devices": sorted(committer.devices if committer else ()),
+        "devices": sorted(committer.devices),
     }
 
 
@@ -213,19 +210,22 @@ def _render(
             report()
 
     wanted = plan.worker_config
-    here = total <= SMALL_JOB and not (isolate or wanted.workers or cluster.is_given())
     with contextlib.ExitStack() as stack:
         stack.callback(committer.commit)
-        pool: LocalPool | Pool = (
-            LocalPool(job, model, wanted, report)
-            if here
-            else stack.enter_context(_ray_pool(plan, job, model, actor))
-        )
-        if diff.shards:
+        if total > SMALL_JOB or isolate or wanted.workers or cluster.is_given():
+            environment = stack.enter_context(cluster.connected(job.record))
+            from stylegrid.execute.pool import Pool  # imports Ray, which must come after that
+
+            on_ray = Pool(job, model, wanted, environment, actor, plan.most_pixels())
+            pool: Pool | LocalPool = stack.enter_context(contextlib.closing(on_ray))
+        else:
+            pool = LocalPool(job, model, wanted, report)
+        if count := len(diff.shards):
             pictures = sum(task.source.pictures for task in diff.shards)
-            settle(pool.run_shards(map(plan.in_detail, diff.shards), pictures, len(diff.shards)))
-        while diff.missing:
-            settle(pool.run(diff.to_do(plan), len(diff.missing), diff.missing_tasks))
+            settle(pool.run(map(plan.in_detail, diff.shards), pictures, count, count))
+        while pictures := len(diff.missing):
+            most = max(diff.missing_tasks, pictures // ENCODE_COST)
+            settle(pool.run(diff.to_do(plan), pictures, diff.missing_tasks, most))
             committer.commit()
             if committer.broken_styles <= diff.broken_styles:
                 return
@@ -233,14 +233,3 @@ def _render(
             diff = diff_plan(plan)
             committer.failed_ids &= diff.missing
             diff.missing -= committer.failed_ids
-
-
-@contextlib.contextmanager
-def _ray_pool(plan: Plan, job: Job, model: files.Model, actor: type[Actor]) -> Iterator["Pool"]:
-    with cluster.connected() as joined:
-        from stylegrid.execute.pool import Pool  # imports Ray, which must come after `connected`
-
-        cluster.require_shared_by_all(job.record)
-        pool = Pool(job, model, plan.worker_config, joined.environment, actor, plan.most_pixels())
-        with contextlib.closing(pool):
-            yield pool

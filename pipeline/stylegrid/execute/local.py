@@ -1,7 +1,7 @@
 """A small job's one worker, in the driver's own process. Starting Ray would take longer."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 
 from stylegrid.config.stylize import WorkerConfig
 from stylegrid.execute.actor import timed
@@ -28,16 +28,9 @@ class LocalPool:
     def unreported(self) -> float:
         return self.worker.saved + self.worker.share - self._reported
 
-    def run(self, tasks: Iterator[Task], pictures: int, task_count: int) -> Iterator[Outcome]:
-        return self._outcomes(chunk.tasks for chunk in chunks_of(tasks, lambda: LAST_CHUNK_COST))
-
-    def run_shards(
-        self, tasks: Iterator[ShardTask], pictures: int, count: int
-    ) -> Iterator[Outcome]:
-        return self._outcomes(tasks)
-
-    def _outcomes(self, works: Iterable[Sequence[Task] | ShardTask]) -> Iterator[Outcome]:
-        for work in works:
-            outcome = timed(self.worker, work)
+    def run(self, tasks: Iterable[Task | ShardTask], *sizes: int) -> Iterator[Outcome]:
+        """As `Pool.run`. One worker has no use for the `sizes` by which that shares work out."""
+        for chunk in chunks_of(tasks, lambda: LAST_CHUNK_COST):
+            outcome = timed(self.worker, chunk.shard or chunk.tasks)
             self._reported = self.worker.saved
             yield outcome

@@ -1,9 +1,8 @@
 """Ray actors kept supplied with chunks, and replaced when they die or hang."""
 
 import logging
-import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,14 +13,7 @@ from stylegrid import cluster
 from stylegrid.config.stylize import WorkerConfig
 from stylegrid.errors import Refused, Stopped
 from stylegrid.execute.actor import Actor, Heartbeat
-from stylegrid.execute.chunks import (
-    ENCODE_COST,
-    MAX_SHARD_CRASHES,
-    Chunk,
-    ChunkSizer,
-    Quarantine,
-    chunks_of,
-)
+from stylegrid.execute.chunks import MAX_SHARD_CRASHES, Chunk, ChunkSizer, Quarantine, chunks_of
 from stylegrid.execute.resources import Resources, fit_resources
 from stylegrid.models.files import Model
 from stylegrid.plan.pictures.job import Job, Outcome, ShardOutcome
@@ -40,11 +32,11 @@ class ActorState:
 
     actor: Any
     gpus: float
+    question: ray.ObjectRef | None  # the one open call that is no chunk: a start or a heartbeat
     scheduled: bool = False  # Ray has given it a place, and it has been told to start
     ready: bool = False
     leaving: bool = False
     chunks: dict[ray.ObjectRef, Chunk] = field(default_factory=dict)
-    heartbeat: ray.ObjectRef | None = None
     last: Heartbeat = field(default_factory=Heartbeat)
     silence: float = 0  # seconds without progress, while it starts or has work
     reported: int = 0
@@ -61,16 +53,15 @@ class Pool:
         model: Model,
         worker_config: WorkerConfig,
         environment: dict[str, str],
-        actor: type[Actor] = Actor,
-        pixels: int = 0,
+        actor: type[Actor],
+        pixels: int,
     ) -> None:
         self.job, self.worker_config, self.environment = job, worker_config, environment
         self.pixels = pixels  # of the largest image
         self.model = ray.put(model)  # one copy per node, however many actors
-        self.actor = ray.remote(actor)
+        self.actor: Any = ray.remote(actor)
         self.actors: list[ActorState] = []
         self.quarantine = Quarantine()
-        self._owners: dict[ray.ObjectRef, ActorState] = {}
         self._resources = Resources(0, 0, 0)
         self._sizer = ChunkSizer(0, 0)
         self._failed_starts = self._most = 0
@@ -82,39 +73,28 @@ class Pool:
         """Pictures saved by chunks that have not yet returned."""
         return sum(max(0, state.last.saved - state.reported) for state in self.actors)
 
-    def wait_for_all(self) -> None:
-        """For benchmarks, which time the start apart."""
-        self._most = sys.maxsize
-        while not (self.actors and all(state.ready for state in self.actors)):
-            self._do_round()
-            list(self._collect(wait=True))
-
-    def run(self, tasks: Iterator[Task], pictures: int, task_count: int) -> Iterator[Outcome]:
-        """Outcomes as they come, and an empty one at least every second."""
-        self._most = max(task_count, pictures // ENCODE_COST)
-        self._sizer = ChunkSizer(pictures, task_count)
-        return self._supply(chunks_of(tasks, lambda: self._sizer.budget(self._resources.workers)))
-
-    def run_shards(
-        self, tasks: Iterator[ShardTask], pictures: int, count: int
+    def run(
+        self, tasks: Iterable[Task | ShardTask], pictures: int, task_count: int, most: int
     ) -> Iterator[Outcome]:
-        """With fewer shards than cores, each worker gets more of the cores."""
-        self._most, self._sizer = count, ChunkSizer(pictures, count)
-        return self._supply(Chunk([], shard=task) for task in tasks)
+        """Outcomes as they come, and an empty one at least every second.
 
-    def _supply(self, chunks: Iterator[Chunk]) -> Iterator[Outcome]:
-        self._next_round = 0
+        `most` is how many workers could find work. If they are few, each gets more of the cores.
+        """
+        self._most, self._sizer, self._next_round = most, ChunkSizer(pictures, task_count), 0
         self._do_round()
+        chunks = chunks_of(tasks, lambda: self._sizer.budget(self._resources.workers))
         upcoming = next(chunks, None)
         while upcoming or self.quarantine.waiting or any(state.chunks for state in self.actors):
+            gave = False
             for state in sorted(self.actors, key=lambda state: len(state.chunks)):
                 if state.ready and not state.chunks and self.quarantine.waiting:
                     yield self._give(state, self.quarantine.waiting.popleft())
+                    gave = True
                 elif upcoming and self._has_room(state, upcoming):
                     self._sizer.pictures_left -= upcoming.pictures
                     yield self._give(state, upcoming)
-                    upcoming = next(chunks, None)
-            yield from self._collect(wait=not self._could_give(upcoming))
+                    upcoming, gave = next(chunks, None), True
+            yield from self._collect(wait=not gave)
             self._do_round()
 
     def _has_room(self, state: ActorState, chunk: Chunk) -> bool:
@@ -127,15 +107,6 @@ class Pool:
         alone = any(chunk.alone for chunk in state.chunks.values())
         return plenty and len(state.chunks) < CHUNKS_IN_FLIGHT and not alone
 
-    def _could_give(self, upcoming: Chunk | None) -> bool:
-        if self.quarantine.waiting and any(
-            state.ready and not state.chunks for state in self.actors
-        ):
-            return True
-        return upcoming is not None and any(
-            self._has_room(state, upcoming) for state in self.actors
-        )
-
     def _give(self, state: ActorState, chunk: Chunk) -> Outcome:
         chunk, failures = self.quarantine.screen(chunk)
         if chunk.shard and chunk.shard.crashes > MAX_SHARD_CRASHES:
@@ -147,15 +118,15 @@ class Pool:
                 call = state.actor.try_style.remote(chunk.untried_styles[0], point)
             else:
                 call = state.actor.render.remote(chunk.shard or chunk.tasks)
-            state.chunks[call], self._owners[call] = chunk, state
+            state.chunks[call] = chunk
         return Outcome(failures=failures)
 
     def _collect(self, wait: bool) -> Iterator[Outcome]:
-        calls = list(self._owners)
-        if wait and calls:
-            ray.wait(calls, timeout=ROUND_SECONDS)
-        for call in ray.wait(calls, num_returns=len(calls), timeout=0)[0] if calls else ():
-            if state := self._owners.pop(call, None):
+        owners = {call: x for x in self.actors for call in (*x.chunks, x.question) if call}
+        if wait:
+            ray.wait(list(owners), timeout=ROUND_SECONDS)
+        for call in ray.wait(list(owners), num_returns=len(owners), timeout=0)[0]:
+            if (state := owners[call]) in self.actors:  # an earlier call may have shown it dead
                 try:
                     yield self._accept(state, call, ray.get(call))
                 except RayError as error:
@@ -166,13 +137,13 @@ class Pool:
         if not state.scheduled:
             threads, state.scheduled = max(1, self._resources.cpus), True
             settings = (self.job, self.model, threads, state.gpus, self.environment)
-            self._owners[state.actor.start.remote(*settings)] = state
+            state.question = state.actor.start.remote(*settings)
         elif not state.ready:
-            state.ready, state.silence, self._failed_starts = True, 0, 0
-        elif call == state.heartbeat:
+            state.ready, state.question, state.silence, self._failed_starts = True, None, 0, 0
+        elif call == state.question:
             if result.steps != state.last.steps:
                 state.silence = 0
-            state.heartbeat, state.last = None, result
+            state.question, state.last = None, result
         elif (chunk := state.chunks.pop(call)).untried_styles:
             self.quarantine.style_passed(chunk)
         else:
@@ -185,7 +156,6 @@ class Pool:
     def _remove(self, state: ActorState) -> None:
         ray.kill(state.actor)
         self.actors.remove(state)
-        self._owners = {call: owner for call, owner in self._owners.items() if owner is not state}
 
     def _lose(self, state: ActorState, reason: str) -> None:
         self._remove(state)
@@ -205,15 +175,13 @@ class Pool:
         interval = max(ROUND_SECONDS, len(self.actors) / 50)
         # Time that the driver spent elsewhere, such as waiting for the store, does not count.
         waited, self._next_round = interval + min(now - self._next_round, interval), now + interval
+        hung_after = self.worker_config.hung_after
         for state in [state for state in self.actors if state.is_busy]:
             state.silence += waited
-            if state.silence > self.worker_config.hung_after:
-                self._lose(
-                    state, f"the worker made no progress for {self.worker_config.hung_after:g} s"
-                )
-            elif state.heartbeat is None and state.ready:
-                state.heartbeat = state.actor.heartbeat.remote()
-                self._owners[state.heartbeat] = state
+            if state.silence > hung_after:
+                self._lose(state, f"the worker made no progress for {hung_after:g} s")
+            elif not state.question:
+                state.question = state.actor.heartbeat.remote()
 
         best = self.job.config.quality == "best"
         count, cpus, gpus = wanted = fit_resources(
@@ -232,10 +200,9 @@ class Pool:
         for _ in range(count - sum(not state.leaving for state in self.actors)):
             # The last thread answers for the heartbeat.
             options = {"num_cpus": cpus, "num_gpus": gpus, "max_concurrency": CHUNKS_IN_FLIGHT + 1}
-            state = ActorState(self.actor.options(**options).remote(), gpus)
-            self.actors.append(state)
+            actor = self.actor.options(**options).remote()
             # Waiting for a place may take any time. Starting, once it has one, may not.
-            self._owners[state.actor.heartbeat.remote()] = state
+            self.actors.append(ActorState(actor, gpus, actor.heartbeat.remote()))
         if any(state.ready for state in self.actors):
             self._next_complaint = now + QUIET_SECONDS
         elif now > self._next_complaint:

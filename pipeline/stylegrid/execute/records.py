@@ -10,13 +10,9 @@ Record = dict[str, Any]
 
 
 def versions() -> dict[str, str]:
-    installed = {found.name.lower(): found.version for found in _distributions()}
-    return {"python": platform.python_version(), **installed}
-
-
-def _distributions() -> list[metadata.Distribution]:
     names = ("stylegrid", "torch", "ray", "pillow", "pyarrow")
-    return [found for name in names for found in metadata.distributions(name=name)]
+    installed = {name: x.version for name in names for x in metadata.distributions(name=name)}
+    return {"python": platform.python_version(), **installed}
 
 
 def unfinished(root: Root) -> dict[str, Record]:

@@ -45,18 +45,17 @@ def verify(root: Root) -> Findings:
     paths = {shard.id: shard.path for shard in shards} | {path: path for path in copies}
     sums = {shard.id: shard.sha256 for shard in shards}
     pictures, old, now = 0, dict[str, str](), dict[str, str]()
-    for rows in root.manifest.tables(
-        ["id", "path", "sha256", *INPUT_COLUMNS, *INPUT_COLUMNS.values()]
-    ):
+    columns = ["id", "path", "sha256", *INPUT_COLUMNS, *INPUT_COLUMNS.values()]
+    for rows in root.manifest.tables(columns):
         pictures, held = pictures + len(rows), shards_in(rows.schema)
-        if not held:
-            paths |= paths_by_id(rows)
-            sums |= zip(rows["id"].to_pylist(), rows["sha256"].to_pylist(), strict=True)
         changed = paths_by_id(_outdated_rows(rows, held, inputs, now))
         for shard in held:
             if any(path.startswith(f"{shard.path}/") for path in changed.values()):
                 old[shard.id] = shard.path
-        old |= {} if held else changed
+        if not held:
+            old |= changed
+            paths |= paths_by_id(rows)
+            sums |= zip(rows["id"].to_pylist(), rows["sha256"].to_pylist(), strict=True)
     old |= {shard.id: shard.path for shard in shards_of_changed_sources(root, inputs)}
     files = set(root.paths("images"))
 
@@ -130,10 +129,7 @@ def repair(root: Root, findings: Findings, progress: Progress) -> None:
         refuse_changing_inputs(plan, thorough=True)
     for path in (*findings.altered.values(), *findings.stray):
         root.set_aside(path, batch)
-    find, lost = (
-        input_finder(root),
-        (row for row in root.copies().values() if row["path"] in damaged),
-    )
+    find, lost = input_finder(root), (x for path, x in root.copies().items() if path in damaged)
     copy_files(root, {x["path"]: Input(find(x["source"]), "", x["digest"]) for x in lost})
     for plan in plans:
         execute(plan, {"kind": "repair"}, progress=progress)

@@ -31,6 +31,7 @@ class TrainInputs:
     held_out: tuple[list[str], list[str]]
     start: models.ModelFile | None
     teacher: models.ModelFile | None
+    steps_done: int
 
 
 def gather(recipe: Recipe) -> TrainInputs:
@@ -67,9 +68,8 @@ def gather(recipe: Recipe) -> TrainInputs:
             "new output; to build on that run, name its decoder under start_from."
         )
     held_out = (held_contents[: len(held_styles)], held_styles[: len(held_contents)])
-    return TrainInputs(
-        recipe, card, vgg, contents, styles[: recipe.max_styles], held_out, start, teacher
-    )
+    styles, steps_done = styles[: recipe.max_styles], checkpoint.step if checkpoint else 0
+    return TrainInputs(recipe, card, vgg, contents, styles, held_out, start, teacher, steps_done)
 
 
 def _differences(recipe: Recipe, own: dict[str, Any], stored: dict[str, Any]) -> list[str]:
@@ -136,17 +136,9 @@ def _card(keys: dict[str, Any], encoder_digest: str) -> models.Card:
         )
     layer = keys["layer"] or vgg_layers.layer_for(keys["method"][0])
     shape = vgg_layers.geometry(layer)
-    return models.Card.model_validate(
-        {
-            "encoder": keys["vgg"],
-            "encoder_digest": encoder_digest,
-            "layer": layer,
-            "stages": NETWORKS[keys["network"]][shape["stride"]],
-            "skips": keys["skips"],
-            **shape,
-            **common,
-        }
-    )
+    encoder = {"encoder": keys["vgg"], "encoder_digest": encoder_digest, "layer": layer, **shape}
+    decoder = {"stages": NETWORKS[keys["network"]][shape["stride"]], "skips": keys["skips"]}
+    return models.Card.model_validate(encoder | decoder | common)
 
 
 def _require_agreement(
@@ -172,8 +164,9 @@ def _split(
     place: str, locations: Sequence[str], recipe: Recipe
 ) -> tuple[list[str], list[str], str]:
     """Images to train on and to hold out, and a digest of their names and sizes."""
+    # Checkpoints hold a digest of these names, so their form is fixed.
     listed = sorted(
-        (_name(file.uri, listing.folder), file.size, file.uri)
+        (readers.name_in_archive(file.uri) or file.uri[len(listing.folder) :], file.size, file.uri)
         for listing in (sources.expand(place, source, True) for source in locations)
         for file in listing.images
     )
@@ -183,8 +176,3 @@ def _split(
     # Someone who fine-tunes on three paintings wants all three learnt; previews then reuse them.
     spare = recipe.held_out if len(uris) > 4 * recipe.held_out else 0
     return uris[spare:], uris[: recipe.held_out], digest
-
-
-def _name(uri: str, folder: str) -> str:
-    """Checkpoints hold a digest of these names, so their form is fixed."""
-    return readers.name_in_archive(uri) or uri[len(folder) :]
