@@ -53,10 +53,9 @@ class Crops:
         raise Stopped(f"No image can be read. One is {member}: {self.skipped[member]}.")
 
     def _cropped(self, member: str, random: np.random.Generator) -> Image.Image:
-        data = readers.read(member)
-        side = (
-            max(self.size, min(*images.size_of(data), self.largest)) if self.largest else self.size
-        )
+        data, side = readers.read(member), self.size
+        if self.largest:
+            side = max(side, min(*images.size_of(data), self.largest))
         picture = images.decode(member, data, images.Resize(side))
         image = images.on_white(picture.image)
         left, top = (int(random.integers(side - self.crop + 1)) for side in image.size)

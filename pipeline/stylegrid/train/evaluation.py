@@ -37,10 +37,8 @@ class Reference:
         self.starts = {name: self._distances(name, content) for name in losses.STYLE_LOSSES}
 
     def _distances(self, loss: str, samples: Samples) -> Tensor:
-        pairs = zip(samples, self.styles, strict=True)
-        return torch.cat(
-            [losses.STYLE_LOSSES[loss](losses.Gaussian(x), style) for x, style in pairs]
-        )
+        distance, pairs = losses.STYLE_LOSSES[loss], zip(samples, self.styles, strict=True)
+        return torch.cat([distance(losses.Gaussian(x), style) for x, style in pairs])
 
     def left(self, loss: str, picture: Samples) -> float:
         """The picture's distance from the style, as a share of the content's."""
@@ -48,13 +46,9 @@ class Reference:
 
     def kept(self, picture: Samples) -> float:
         """The per-channel correlation with the content, in the two deeper layers."""
-        ours, theirs = (
-            [x - x.mean(2, keepdim=True) for x in s[2:]] for s in (picture, self.content)
-        )
-        return fmean(
-            torch.cosine_similarity(a, b, 2).mean().item()
-            for a, b in zip(ours, theirs, strict=True)
-        )
+        pairs = zip(picture[2:], self.content[2:], strict=True)
+        centred = ([x - x.mean(2, keepdim=True) for x in pair] for pair in pairs)
+        return fmean(torch.cosine_similarity(a, b, 2).mean().item() for a, b in centred)
 
 
 def _stylizers(
@@ -65,18 +59,14 @@ def _stylizers(
 ) -> dict[tuple[str, str], Stylizer]:
     """By the model's name and the method."""
     stylizers: dict[tuple[str, str], Stylizer] = {}
+    named = {"shipped": editions.shipped(), editions.PAPER: editions.PAPER}
     for name in names or ["shipped"]:
-        uri = (
-            name
-            if name == editions.PAPER
-            else editions.shipped()
-            if name == "shipped"
-            else located("model", name)
-        )
-        card = files.read_model(editions.shipped() if name == editions.PAPER else uri).card
+        uri = named.get(name) or located("model", name)
+        # There is a paper's network for each of the shipped model's methods.
+        card = files.read_model(editions.shipped() if name in named else uri).card
+        chosen = quality or ("draft" if card.student else "full")
         for method in dict.fromkeys(card.methods):
             if not methods or method in methods:
-                chosen = quality or ("draft" if card.student else "full")
                 stylizers[name, method] = Stylizer(
                     method, quality=chosen, model=uri, encoder=encoder
                 )
@@ -104,9 +94,7 @@ def evaluate(
     encoder = encoder and located("--encoder", encoder)
     stylizers = _stylizers(models, methods, quality, encoder)
     judges = Judges(encoder)
-    scores: dict[tuple[str, str], dict[str, list[float]]] = {
-        key: defaultdict(list) for key in stylizers
-    }
+    scores = {key: defaultdict[str, list[float]](list) for key in stylizers}
     for pair in zip(photos, itertools.cycle(paintings)):
         photo, painting = (images.on_white(load_image(uri, images.Resize(size))) for uri in pair)
         small = [
@@ -139,9 +127,8 @@ def evaluate(
                 row[f"{judge} content_kept"].append(reference.kept(judged[judge]))
             for loss in ("mean_covariance", "mean_deviation"):
                 row[loss].append(references["VGG"].left(loss, judged["VGG"]))
-            row["content distance"].append(
-                losses.relative_error(judged["VGG"][2], seen[0]["VGG"][2]).item()
-            )
+            error = losses.relative_error(judged["VGG"][2], references["VGG"].content[2])
+            row["content distance"].append(error.item())
     return [
         {"model": name, "method": method, **{k: f"{fmean(v):.3f}" for k, v in row.items()}}
         for (name, method), row in scores.items()

@@ -4,6 +4,7 @@ Models train against VGG. ResNet-18 and DINOv2 are second opinions, and mean som
 nothing is trained against them.
 """
 
+import math
 from itertools import product
 
 import numpy as np
@@ -37,8 +38,8 @@ class Judges:
                 layer.border = "constant"
         self.resnet = torchvision.models.resnet18().eval()
         self.resnet.load_state_dict(safetensors.torch.load_file(files.download(RESNET)))
-        self.dino = Dino(safetensors.torch.load_file(files.download(DINO))).eval()
-        for network in (self.vgg, self.resnet, self.dino):
+        self.dino = Dino(safetensors.torch.load_file(files.download(DINO), str(self.device)))
+        for network in (self.vgg, self.resnet):
             network.to(self.device)
 
     def _pixels(self, image: Image.Image) -> Tensor:
@@ -86,59 +87,42 @@ class Judges:
         return F.cosine_similarity(ours, theirs).mean().item()
 
 
-class Dino(nn.Module):
-    """DINOv2-small's patch tokens, from Hugging Face's weights and torch's own layers."""
+class Dino:
+    """DINOv2-small's patch tokens, straight from Hugging Face's weights."""
 
     SIDE, PATCH, WIDTH, HEADS, DEPTH = 224, 14, 384, 6, 12
 
     def __init__(self, weights: dict[str, Tensor]) -> None:
-        super().__init__()
-        self.patches = nn.Conv2d(3, self.WIDTH, self.PATCH, self.PATCH)
-        self.patches.load_state_dict(_under("embeddings.patch_embeddings.projection.", weights))
-        self.norm = nn.LayerNorm(self.WIDTH, 1e-6)
-        self.norm.load_state_dict(_under("layernorm.", weights))
-        self.layers = nn.Sequential(
-            *(self._layer(_under(f"encoder.layer.{n}.", weights)) for n in range(self.DEPTH))
-        )
+        self.weights = weights
         first, grid = weights["embeddings.position_embeddings"].tensor_split([1], 1)
-        side = round(grid.shape[1] ** 0.5)
-        grid = F.interpolate(
-            grid.mT.unflatten(2, (side, side)), self.SIDE // self.PATCH, mode="bicubic"
-        )
-        self.places = nn.Parameter(grid)
-        self.class_token = nn.Parameter(weights["embeddings.cls_token"] + first)
+        grid = grid.mT.unflatten(2, (math.isqrt(grid.shape[1]), -1))
+        self.places = F.interpolate(grid, self.SIDE // self.PATCH, mode="bicubic")
+        self.class_token = weights["embeddings.cls_token"] + first
 
-    def _layer(self, own: dict[str, Tensor]) -> nn.Module:
-        layer = nn.TransformerEncoderLayer(
-            self.WIDTH,
-            self.HEADS,
-            4 * self.WIDTH,
-            0,
-            "gelu",
-            1e-6,
-            batch_first=True,
-            norm_first=True,
-        )
-        state = {name: value for name, value in own.items() if name.startswith("norm")}
-        for part in ("weight", "bias"):
-            inputs = [own[f"attention.attention.{x}.{part}"] for x in ("query", "key", "value")]
-            state[f"self_attn.in_proj_{part}"] = torch.cat(inputs)
-            state[f"linear1.{part}"] = own[f"mlp.fc1.{part}"]
-            # Each branch's learnt scale is folded into its last layer.
-            for ours, theirs, branch in (
-                ("self_attn.out_proj", "attention.output.dense", 1),
-                ("linear2", "mlp.fc2", 2),
-            ):
-                scale = own[f"layer_scale{branch}.lambda1"]
-                state[f"{ours}.{part}"] = scale.diag() @ own[f"{theirs}.{part}"]
-        layer.load_state_dict(state)
-        return layer
-
-    def forward(self, pixels: Tensor) -> Tensor:
-        tokens = (self.patches(pixels) + self.places).flatten(2).mT
+    def __call__(self, pixels: Tensor) -> Tensor:
+        patches = F.conv2d(pixels, *self._of("embeddings.patch_embeddings.projection"), self.PATCH)
+        tokens = (patches + self.places).flatten(2).mT
         tokens = torch.cat([self.class_token.expand(len(tokens), -1, -1), tokens], 1)
-        return self.norm(self.layers(tokens))[:, 1:]
+        for layer in (f"encoder.layer.{n}" for n in range(self.DEPTH)):
+            attended = self._attend(f"{layer}.attention", self._norm(f"{layer}.norm1", tokens))
+            tokens = tokens + self.weights[f"{layer}.layer_scale1.lambda1"] * attended
+            hidden = F.linear(self._norm(f"{layer}.norm2", tokens), *self._of(f"{layer}.mlp.fc1"))
+            mixed = F.linear(F.gelu(hidden), *self._of(f"{layer}.mlp.fc2"))
+            tokens = tokens + self.weights[f"{layer}.layer_scale2.lambda1"] * mixed
+        return self._norm("layernorm", tokens)[:, 1:]
 
+    def _attend(self, name: str, tokens: Tensor) -> Tensor:
+        query, key, value = (
+            F.linear(tokens, *self._of(f"{name}.attention.{part}"))
+            .unflatten(2, (self.HEADS, -1))
+            .transpose(1, 2)
+            for part in ("query", "key", "value")
+        )
+        attended = F.scaled_dot_product_attention(query, key, value)
+        return F.linear(attended.transpose(1, 2).flatten(2), *self._of(f"{name}.output.dense"))
 
-def _under(prefix: str, weights: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {key.removeprefix(prefix): x for key, x in weights.items() if key.startswith(prefix)}
+    def _norm(self, name: str, tokens: Tensor) -> Tensor:
+        return F.layer_norm(tokens, [self.WIDTH], *self._of(name), eps=1e-6)
+
+    def _of(self, name: str) -> tuple[Tensor, Tensor]:
+        return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]

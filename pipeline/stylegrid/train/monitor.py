@@ -73,12 +73,9 @@ class Monitor:
     @torch.no_grad()
     def _preview(self) -> None:
         objective, rows = self.trainer.objective, list(self._held_out)
-        content, style = (
-            objective.perceptual.encode(
-                networks.to_pixels(networks.uint8_of(crops).to(self.trainer.device)), as_style
-            )
-            for crops, as_style in zip(self._held_out, (False, True), strict=True)
-        )
+        photos, paintings = map(self.trainer.pixels_of, self._held_out)
+        content = objective.perceptual.encode(photos, as_style=False)
+        style = objective.perceptual.encode(paintings, as_style=True)
         for name, pictures in objective.previews(content, style):
             scores = objective.perceptual.scores(pictures, content, style)
             self._report(f"held_out/{name}", scores, f"held out, {name}")

@@ -63,13 +63,8 @@ class Trainer:
         optimiser = partial(Soap, dtype=dtype) if recipe.optimiser == "soap" else torch.optim.Adam
         self.optimiser = optimiser(self.model.parameters(), lr=recipe.learning_rate)
 
-        vgg = networks.vgg_of(inputs.vgg)
-        vgg = (
-            optimize_for_training(vgg, device, dtype)
-            if mixed
-            else optimize_for_inference(vgg, device)
-        )
-        perceptual = PerceptualLoss(recipe, vgg, mixed)
+        optimize = partial(optimize_for_training, dtype=dtype) if mixed else optimize_for_inference
+        perceptual = PerceptualLoss(recipe, optimize(networks.vgg_of(inputs.vgg), device), mixed)
         teacher = networks.StyleModel.of(inputs.teacher) if inputs.teacher else None
         if teacher:
             optimize_for_training(teacher.requires_grad_(False), device, dtype)
@@ -86,7 +81,7 @@ class Trainer:
         ]
         if recipe.loss.normalised:
             crops = [self.crops[0].draw(number) for number in range(NORMALISING_CROPS)]
-            perceptual.normalise(networks.to_pixels(networks.uint8_of(crops).to(device)))
+            perceptual.normalise(self.pixels_of(crops))
         # A step leaves out the draft's head or the full one's.
         self._terms: Callable[..., dict[str, Tensor]] = (
             DistributedDataParallel(self.objective, find_unused_parameters=recipe.standalone)
@@ -113,8 +108,11 @@ class Trainer:
         crops = self._reading(stream, batch)
         for ahead in range(READ_AHEAD_BATCHES):
             self._reading(stream, batch + 1 + ahead)
-        uint8 = networks.uint8_of([crop.result() for crop in crops]).to(self.device)
-        return self.objective.perceptual.encode(networks.to_pixels(uint8), as_style=stream == 1)
+        pixels = self.pixels_of([crop.result() for crop in crops])
+        return self.objective.perceptual.encode(pixels, as_style=stream == 1)
+
+    def pixels_of(self, crops: list[Image.Image]) -> Tensor:
+        return networks.to_pixels(networks.uint8_of(crops).to(self.device))
 
     def advance(self) -> dict[str, float]:
         """Take one step and give its loss terms. A step that is not finite changes nothing."""

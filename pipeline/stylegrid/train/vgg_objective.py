@@ -50,10 +50,8 @@ class VggObjective(Objective):
     ) -> dict[str, Tensor]:
         loss, terms = self.perceptual.loss, {}
         if loss.style == "reconstruction":
-            picture, wanted = (
-                self._reconstruct(content.pixels, content.levels),
-                content.levels[0].relu(),
-            )
+            picture = self._reconstruct(content.pixels, content.levels)
+            wanted = content.levels[0].relu()
             terms["pixels"] = loss.style_weight * losses.pixel_error(picture, content.pixels)
         else:
             levels, guide = transform(method, content, style)
