@@ -6,41 +6,47 @@ from typing import TYPE_CHECKING
 import click
 
 from stylegrid.cli import terminal
+from stylegrid.cli.options import root_argument
 from stylegrid.cli.terminal import count, say
+from stylegrid.errors import Refused
+from stylegrid.io.locations import located
 
 if TYPE_CHECKING:
     from stylegrid_manifests.root import Root
 
 
 @click.command()
-@click.argument("root")
+@root_argument
 @click.option("--serve", is_flag=True, help="Serve it on this machine, and write no page.")
 @click.option("--export", metavar="DIR", help="Write a new folder that is safe to send.")
 @click.option("--starred", is_flag=True, help="Export only the starred pictures.")
 @click.option("--photos", is_flag=True, help="Export copies of the photos too, with their names.")
 @click.option("--merge-stars", metavar="FILE", help="Add the stars that an export's receiver sent.")
 def gallery(
-    root: str, serve: bool, export: str | None, starred: bool, photos: bool, merge_stars: str | None
+    root: "Root",
+    serve: bool,
+    export: str | None,
+    starred: bool,
+    photos: bool,
+    merge_stars: str | None,
 ) -> None:
     """Write a page for choosing among an output root's pictures."""
     from stylegrid.choose.gallery import PAGE, write_gallery
     from stylegrid.cli.summaries import PHOTOS_NOTE
-    from stylegrid.plan.roots import existing_root
 
     if serve + (export is not None) + (merge_stars is not None) > 1:
         raise click.UsageError("Give only one of --serve, --export and --merge-stars.")
     if (starred or photos) and export is None:
         raise click.UsageError("--starred and --photos go with --export.")
-    shown = existing_root(root)
     if serve:
-        _serve(shown)
+        _serve(root)
     elif export is not None:
-        _export(shown, export, starred, photos)
+        _export(root, located("--export", export), starred, photos)
     elif merge_stars is not None:
-        _merge_stars(shown, merge_stars)
+        _merge_stars(root, located("--merge-stars", merge_stars))
     else:
-        write_gallery(shown)
-        say(f"Gallery: {shown.uri}/{PAGE} {PHOTOS_NOTE}")
+        write_gallery(root)
+        say(f"Gallery: {root.uri}/{PAGE} {PHOTOS_NOTE}")
 
 
 def _serve(root: "Root") -> None:
@@ -54,9 +60,7 @@ def _serve(root: "Root") -> None:
 
 def _export(root: "Root", folder: str, starred: bool, photos: bool) -> None:
     from stylegrid.choose.export import export_gallery
-    from stylegrid.io.locations import located
 
-    folder = located("--export", folder)
     exported, withheld = export_gallery(root, folder, starred, photos)
     say(f"Exported {count(exported, 'picture')}, {'with' if photos else 'without'} the photos.")
     if withheld:
@@ -66,9 +70,8 @@ def _export(root: "Root", folder: str, starred: bool, photos: bool) -> None:
 
 def _merge_stars(root: "Root", file: str) -> None:
     from stylegrid.choose.stars import StarFiles, merge_received
-    from stylegrid.io.locations import located
 
-    ids, unknown = merge_received(root, located("--merge-stars", file))
+    ids, unknown = merge_received(root, file)
     files = StarFiles(root)
     place = files.in_root if files.all_in_root() else files.in_home
     say(f"The file stars {count(len(ids), 'picture')}. Stars: {place}", terminal.err)
@@ -79,7 +82,7 @@ def _merge_stars(root: "Root", file: str) -> None:
 
 
 @click.command()
-@click.argument("root")
+@root_argument
 @click.option(
     "--ruined",
     type=click.FloatRange(0, 1),
@@ -87,42 +90,37 @@ def _merge_stars(root: "Root", file: str) -> None:
     flag_value=0.25,
     help="List the pictures whose subject_kept is under this. Without a number: 0.25.",
 )
-def score(root: str, ruined: float | None) -> None:
+def score(root: "Root", ruined: float | None) -> None:
     """Score each picture for style reached and subject kept."""
     from stylegrid.choose.scores import ruined_pictures, score_root
-    from stylegrid.plan.roots import existing_root
 
-    scored = existing_root(root)
     with terminal.progress_bar("Scoring") as progress:
-        done = score_root(scored, progress)
+        done = score_root(root, progress)
     outcome = f"{count(done, 'picture')} scored" if done else "Nothing new to score"
-    say(f"{outcome}. Scores: {scored.uri}/scores", terminal.err)
-    for path in ruined_pictures(scored, ruined) if ruined else ():
+    say(f"{outcome}. Scores: {root.uri}/scores", terminal.err)
+    for path in ruined_pictures(root, ruined) if ruined else ():
         say(path)
 
 
 @click.command()
-@click.argument("root")
+@root_argument
 @click.option("-n", "number", type=click.IntRange(1), default=12, show_default=True)
 @click.option("--per-content", is_flag=True, help="Pick that many for each content.")
 @click.option("--spec", default="picks.yaml", show_default=True, help="Its sheet goes beside it.")
-def pick(root: str, number: int, per_content: bool, spec: str) -> None:
+def pick(root: "Root", number: int, per_content: bool, spec: str) -> None:
     """Write a print spec and a contact sheet of good pictures that differ from each other."""
     from stylegrid.choose import picks
     from stylegrid.choose.catalogue import Catalogue
     from stylegrid.choose.scores import score_root
-    from stylegrid.errors import Refused
-    from stylegrid.io.locations import located
-    from stylegrid.plan.roots import existing_root
 
-    source, uri = existing_root(root), located("--spec", spec)
+    uri = located("--spec", spec)
     sheet = picks.sheet_beside(uri)
     with terminal.progress_bar("Scoring") as progress:
-        score_root(source, progress)
-    catalogue = Catalogue(source)
+        score_root(root, progress)
+    catalogue = Catalogue(root)
     choose = picks.pick_for_each_content if per_content else picks.pick
     if not (chosen := choose(catalogue.entries, number)):
-        raise Refused(f"{source.uri} has no pictures to pick from.")
+        raise Refused(f"{root.uri} has no pictures to pick from.")
     picks.write_picks(catalogue, chosen, uri)
     total = len(catalogue.entries)
     fewer = " The rest are near-twins of those." if len(chosen) < min(number, total) else ""

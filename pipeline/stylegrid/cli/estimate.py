@@ -8,8 +8,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from statistics import fmean
-from typing import NamedTuple
 
+from rich.filesize import decimal
+
+from stylegrid.cli.terminal import count
 from stylegrid.errors import BadInput
 from stylegrid.execute.driver import whole_model
 from stylegrid.io import formats, images
@@ -27,30 +29,21 @@ BYTES_PER_PIXEL = {"JPEG": 0.6, "WEBP": 0.45, "AVIF": 0.45, "HEIF": 0.45, "PNG":
 PILOT_SECONDS, PILOT_TASKS, PILOT_PICTURES_A_TASK = 10, 64, 32
 
 
-class Estimate(NamedTuple):
-    pilot_pictures: int
-    device: str  # "core" or "GPU"
-    seconds: float  # of one such device
-    bytes: float
-    requests: int
-
-
 def rough_bytes(plan: Plan, diff: PlanDiff) -> float | None:
-    sizes = [
-        size for one in _first_tasks(plan, diff, SAMPLED_TASKS) if (size := _bytes(plan, *one))
-    ]
+    sampled = islice(_first_tasks(plan, diff), SAMPLED_TASKS)
+    sizes = [size for task, held in sampled if (size := _bytes(plan, task, held))]
     return diff.to_make * fmean(sizes) if sizes else None
 
 
-def _first_tasks(plan: Plan, diff: PlanDiff, count: int) -> Iterator[tuple[Task, dict[str, bytes]]]:
+def _first_tasks(plan: Plan, diff: PlanDiff) -> Iterator[tuple[Task, dict[str, bytes]]]:
     """Each with its content's bytes, if those have come out of a shard."""
     if not diff.shards:
-        yield from ((task, {}) for task in islice(diff.to_do(plan), count))
+        yield from ((task, {}) for task in diff.to_do(plan))
         return
     shard = plan.in_detail(diff.shards[0])
     with contextlib.suppress(BadInput, StopIteration, IsADirectoryError):
         _, contents, held = next(batches_of(shard.source))
-        for content in islice(contents.values(), count):
+        for content in contents.values():
             if plan.shard_pairing:
                 yield plan.shard_pairing.task_in(shard.tree, content, ()), held
             elif shard.recorded and content.name in shard.recorded.tasks:
@@ -67,34 +60,32 @@ def _bytes(plan: Plan, task: Task, held: dict[str, bytes]) -> float:
     return (config.crop**2 if config.crop else width * height) * BYTES_PER_PIXEL.get(kind, 3)
 
 
-def pilot(plan: Plan, diff: PlanDiff) -> Estimate | None:
-    """Renders the first tasks into a temporary folder. None if none of them gives a picture."""
+def pilot(plan: Plan, diff: PlanDiff) -> str | None:
+    """The cost in words, from the first tasks in a temporary folder. None if they all fail."""
     from stylegrid.worker.worker import Worker  # loads torch
 
     device = "cpu" if plan.worker_config.gpus_per_worker == 0 else None
     with tempfile.TemporaryDirectory() as folder:
-        worker = Worker(
-            replace(plan.job(), root=folder), whole_model(plan), os.cpu_count() or 1, device
-        )
+        job = replace(plan.job(), root=folder)
+        worker = Worker(job, whole_model(plan), os.cpu_count() or 1, device)
         on_gpu = worker.renderer.device.type == "cuda"
         # Cores are counted by the processor's time, which adds up over threads.
-        clock, deadline = (
-            time.perf_counter if on_gpu else time.process_time,
-            time.monotonic() + PILOT_SECONDS,
-        )
-        timed = []
-        for task, held in _first_tasks(plan, diff, PILOT_TASKS):
+        clock = time.perf_counter if on_gpu else time.process_time
+        timed, deadline = [], time.monotonic() + PILOT_SECONDS
+        for task, held in islice(_first_tasks(plan, diff), PILOT_TASKS):
             started = clock()
             some = task._replace(outputs=task.outputs[:PILOT_PICTURES_A_TASK])
             rows = worker.render([some], held=held).rows
-            timed += [((clock() - started) / len(rows), row["bytes"]) for row in rows if rows]
+            timed += [((clock() - started) / len(rows), row["bytes"]) for row in rows]
             if len(timed) > len(rows) and time.monotonic() > deadline:
                 break
     if not timed:
         return None
     seconds, size = (diff.to_make * fmean(column) for column in zip(*timed, strict=True))
-    return Estimate(
-        len(timed), "GPU" if on_gpu else "core", seconds, size, _requests(plan, diff, size)
+    return (
+        f"From a pilot of {count(len(timed), 'picture')}: "
+        f"{seconds / 3600:.3g} {'GPU' if on_gpu else 'core'}-hours, {decimal(round(size))}, "
+        f"{count(_requests(plan, diff, size), 'request')} to stores"
     )
 
 

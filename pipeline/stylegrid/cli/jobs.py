@@ -2,14 +2,24 @@
 
 import itertools
 import sys
+import tempfile
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from stylegrid.cli import terminal
-from stylegrid.cli.options import FORMATS, QUALITIES, replace_option, spec_of, spec_options
+from stylegrid.cli.options import (
+    FORMATS,
+    QUALITIES,
+    replace_option,
+    root_argument,
+    spec_of,
+    spec_options,
+)
 from stylegrid.cli.terminal import count, say
 from stylegrid.errors import Refused, Stopped
+from stylegrid.io.locations import located, refusing
+from stylegrid_manifests import storage
 
 if TYPE_CHECKING:
     from stylegrid.config.load import AnySpec
@@ -77,36 +87,34 @@ def plan(spec_file: str | None, replace: bool, timed: bool, **options: Any) -> N
 
 
 @click.command()
-@click.argument("root")
-def status(root: str) -> None:
+@root_argument
+def status(root: "Root") -> None:
     """Show what an output root holds, its runs, and its failures by cause."""
     from stylegrid.cli.summaries import describe_root
-    from stylegrid.plan.roots import existing_root
 
-    describe_root(existing_root(root))
+    describe_root(root)
 
 
 @click.command()
-@click.argument("root")
+@root_argument
 @click.option(
     "--repair", is_flag=True, help="Render lost pictures; set altered and stray files aside."
 )
-def verify(root: str, repair: bool) -> None:
+def verify(root: "Root", repair: bool) -> None:
     """Check every file of an output root against its manifest."""
     from stylegrid.execute import verify as checks
-    from stylegrid.plan.roots import existing_root
+    from stylegrid.execute.records import unfinished
 
-    checked = existing_root(root)
-    findings = checks.verify(checked)
+    findings = checks.verify(root)
     for kind in ("missing", "altered", "outdated"):
         terminal.list_some(kind, sorted(getattr(findings, kind).values()))
     terminal.list_some("stray", findings.stray)
     if repair and not findings.clean:
         with terminal.progress_bar() as progress:
-            checks.repair(checked, findings, progress)
+            checks.repair(root, findings, progress)
         if findings.altered or findings.stray:
-            say(f"Altered and stray files are now in {checked.uri}/set-aside")
-        if not (findings := checks.verify(checked)).clean:
+            say(f"Altered and stray files are now in {root.uri}/set-aside")
+        if not (findings := checks.verify(root)).clean:
             raise Stopped(
                 "Some pictures cannot be restored, because their inputs or their model have moved "
                 "or changed. Run their spec from the new place, with --replace if they changed."
@@ -117,25 +125,29 @@ def verify(root: str, repair: bool) -> None:
         )
     if not findings.clean:
         raise Stopped("Pass --repair to mend this.")
-    _require_finished(checked, findings.pictures)
+    so_far = f"{count(findings.pictures, 'picture')} so far, and none damaged."
+    for run, record in unfinished(root).items():
+        raise Stopped(
+            f"{so_far} The run {run} has not finished; it plans {record['planned']:,}. Run its "
+            f"spec again. If you have given it up, delete runs/{run}.json."
+        )
+    if failed := len(root.failures()["id"].drop_null()):
+        raise Stopped(f"{so_far} {failed:,} more failed to render. `stylegrid status` says why.")
+    if not findings.pictures:
+        raise Stopped("No picture has been finished. Run the spec again.")
     say(f"{count(findings.pictures, 'picture')}, all whole.")
 
 
 @click.command()
-@click.argument("root")
+@root_argument
 @click.argument("file")
-def export(root: str, file: str) -> None:
+def export(root: "Root", file: str) -> None:
     """Write the manifest as one new Parquet file without maps, for pandas or datasets."""
-    import tempfile
-
     import pyarrow.parquet as pq
 
-    from stylegrid.io.locations import located, refusing
-    from stylegrid.plan.roots import existing_root
-    from stylegrid_manifests import storage
     from stylegrid_manifests.flat import flat_tables
 
-    uri, tables = located("file", file), flat_tables(existing_root(root).manifest)
+    uri, tables = located("file", file), flat_tables(root.manifest)
     if not uri.endswith(".parquet"):
         raise Refused(f"file: {uri} must end in .parquet.")
     with refusing("file", uri), tempfile.TemporaryFile() as scratch:
@@ -147,21 +159,6 @@ def export(root: str, file: str) -> None:
         if not storage.upload(uri, scratch, uri.rpartition("/")[0]):
             raise Refused(f"file: {uri} is already there. Name a new file.")
     say(f"Written: {uri}")
-
-
-def _require_finished(root: "Root", pictures: int) -> None:
-    from stylegrid.execute.records import unfinished
-
-    so_far = f"{count(pictures, 'picture')} so far, and none damaged."
-    for run, record in unfinished(root).items():
-        raise Stopped(
-            f"{so_far} The run {run} has not finished; it plans {record['planned']:,}. Run its "
-            f"spec again. If you have given it up, delete runs/{run}.json."
-        )
-    if failed := len(root.failures()["id"].drop_null()):
-        raise Stopped(f"{so_far} {failed:,} more failed to render. `stylegrid status` says why.")
-    if not pictures:
-        raise Stopped("No picture has been finished. Run the spec again.")
 
 
 COMMANDS = [run, again, plan, status, verify, export]

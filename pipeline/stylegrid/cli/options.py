@@ -8,11 +8,22 @@ import click
 
 from stylegrid.choices import Format, MethodName, Quality
 from stylegrid.errors import Refused
+from stylegrid.io.locations import located
 
 if TYPE_CHECKING:
     from stylegrid.config.load import AnySpec
+    from stylegrid_manifests.root import Root
 
 METHODS, QUALITIES, FORMATS = (click.Choice(get_args(x)) for x in (MethodName, Quality, Format))
+
+
+def _existing_root(context: click.Context, parameter: click.Parameter, text: str) -> "Root":
+    from stylegrid.plan.roots import existing_root
+
+    return existing_root(text)
+
+
+root_argument = click.argument("root", callback=_existing_root)
 replace_option = click.option(
     "--replace", is_flag=True, help="Delete pictures that changed inputs have outdated."
 )
@@ -39,7 +50,6 @@ def spec_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def spec_of(spec_file: str | None, options: dict[str, Any]) -> "AnySpec":
     from stylegrid.config import load as specs
-    from stylegrid.io.locations import located
 
     given = {name: value for name, value in options.items() if value not in (None, ())}
     # Paths typed here start at this folder, not at the spec's.

@@ -42,10 +42,8 @@ def doctor(spec_file: str | None, **options: Any) -> None:
     has_spec, sound = spec_file or any(options.values()), True
     for finding in examine(spec_of(spec_file, options) if has_spec else None):
         sound &= finding.sound
-        say(
-            f"{'ok   ' if finding.sound else 'WRONG'} {finding.text}",
-            style=None if finding.sound else "red",
-        )
+        verdict, style = ("ok   ", None) if finding.sound else ("WRONG", "red")
+        say(f"{verdict} {finding.text}", style=style)
     sys.exit(0 if sound else 1)
 
 

@@ -39,11 +39,7 @@ def describe_spec(spec: AnySpec, replace: bool, timed: bool) -> None:
         terminal.list_causes(plan.unfound)
         _describe_other_files(len(plan.copies), plan.passed_over)
         if timed and diff.to_make and (cost := estimate.pilot(plan, diff)):
-            say(
-                f"From a pilot of {count(cost.pilot_pictures, 'picture')}: "
-                f"{cost.seconds / 3600:.3g} {cost.device}-hours, {decimal(round(cost.bytes))}, "
-                f"{count(cost.requests, 'request')} to stores"
-            )
+            say(cost)
     say(f"Output: {spec.output}")
 
 
@@ -98,16 +94,15 @@ def describe_root(root: Root) -> None:
         f"{len(failures) - passed_over:,} failed"
         + (f", {count(passed_over, 'broken style')} passed over" if passed_over else "")
     )
-    terminal.list_causes(
-        dict(zip(failures["path"].to_pylist(), failures["reason"].to_pylist(), strict=True))
-    )
+    causes = failures.select(["path", "reason"]).to_pylist()
+    terminal.list_causes({row["path"]: row["reason"] for row in causes})
 
 
 def _outcome(record: records.Record) -> str:
+    if "planned" not in record:  # before 0.4.0
+        return "no details"
     if not (result := record.get("result")):
-        return (
-            f"not finished, {record['planned']:,} planned" if "planned" in record else "no details"
-        )
+        return f"not finished, {record['planned']:,} planned"
     stages = ", ".join(f"{name} {seconds:.1f} s" for name, seconds in result["stages"].items())
     hardware = f" on {' and '.join(result['devices'])}" if result["devices"] else ""
     took = timedelta(seconds=round(result["seconds"]))

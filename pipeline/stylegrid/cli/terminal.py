@@ -61,15 +61,15 @@ def table(rows: Sequence[Mapping[str, str]]) -> None:
 @contextmanager
 def progress_bar(verb: str = "Rendering") -> Iterator["Progress"]:
     """A live bar on a terminal. A log gets a line every few seconds, with the time and the rate."""
-    columns = (
+    bar = bars.Progress(
+        "{task.description}",
         bars.BarColumn(),
         bars.MofNCompleteColumn(),
         bars.TaskProgressColumn(),
         bars.TimeElapsedColumn(),
         bars.TimeRemainingColumn(),
-    )
-    bar = bars.Progress(
-        "{task.description}", *columns, console=err, disable=not err.is_terminal, transient=True
+        console=err,
+        transient=True,
     )
     task, last_line = bar.add_task("", visible=False), 0.0
 
@@ -79,14 +79,10 @@ def progress_bar(verb: str = "Rendering") -> Iterator["Progress"]:
         bar.update(task, description=stage, completed=settled, total=total, visible=True)
         if not err.is_terminal and time.monotonic() - last_line > LOG_LINE_SECONDS:
             last_line, (state,) = time.monotonic(), bar.tasks
-            line = (
-                f"{datetime.now():%F %T} {stage} {int(settled):,}/{total:,} ({settled / total:.0%})"
-            )
-            if state.speed and state.time_remaining is not None:
-                line += (
-                    f", {state.speed:.3g} a second, {timedelta(seconds=state.time_remaining)} left"
-                )
-            say(line, err)
+            line = f"{stage} {int(settled):,}/{total:,} ({settled / total:.0%})"
+            if state.speed and (left := state.time_remaining) is not None:
+                line += f", {state.speed:.3g} a second, {timedelta(seconds=left)} left"
+            say(f"{datetime.now():%F %T} {line}", err)
 
     with bar if err.is_terminal else nullcontext():
         yield show
