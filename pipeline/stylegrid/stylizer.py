@@ -13,7 +13,7 @@ from torch import Tensor
 from stylegrid.choices import MethodName, Quality
 from stylegrid.config import load as specs
 from stylegrid.config.axes import Point
-from stylegrid.config.checks import default_axes, model_for, require_drawable, spans_for
+from stylegrid.config.checks import default_axes, model_for, require_drawable
 from stylegrid.config.grid import Defaults, Grid
 from stylegrid.config.render import RenderConfig
 from stylegrid.errors import BadInput, Refused
@@ -107,7 +107,7 @@ class Stylizer:
         config = specs.validated(RenderConfig, given, os.getcwd(), "Stylizer")
         self.config = config = config.in_edition(config.edition or editions.LATEST)
         file = model_for(config)
-        self._parts = (files.with_encoder(file, config.encoder), spans_for(config, file))
+        self._parts = (files.with_encoder(file, config.encoder), config.spans(file.card.channels))
         self.renderer = Renderer(self._parts[0], config, self._parts[1], devices.chosen(device))
 
     def __getstate__(self) -> tuple[Any, ...]:

@@ -1,7 +1,6 @@
 """Holding a spec's settings against the model that is to render them."""
 
 from stylegrid.config.axes import Point
-from stylegrid.config.bands import Span
 from stylegrid.config.grid import Defaults
 from stylegrid.config.render import RenderConfig
 from stylegrid.errors import Refused
@@ -33,13 +32,6 @@ def require_fit(
         raise Refused(
             f"quality: {uri} is a distilled model, which renders only drafts. Set quality: draft."
         )
-
-
-def spans_for(config: RenderConfig, model: files.ModelFile) -> tuple[Span, ...]:
-    try:
-        return config.spans(model.card.channels)
-    except ValueError as error:
-        raise Refused(f"bands: {error}.") from None
 
 
 def default_axes(config: RenderConfig, card: files.Card) -> Defaults:

@@ -1,6 +1,7 @@
 """Reading spec files, with errors that name the line and the mend."""
 
 import difflib
+import re
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -78,7 +79,9 @@ def validated(
     except ValidationError as failure:
         # A mistyped key also leaves its true key missing; the typo is the cause.
         error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
-        place, problem = _explain(error)
+        # Pydantic adds the names of union branches to the place; they hold brackets or are types.
+        place = tuple(p for p in error["loc"] if "[" not in str(p) and p != "constrained-int")
+        problem = _explain(error)
         line = _line_of(place or tuple(problem.partition(":")[0].split(".")), lines or {})
         where = f"{source}, line {line}" if line else source
         keys = ".".join(part for part in place if isinstance(part, str))
@@ -89,38 +92,25 @@ def json_schema() -> dict[str, Any]:
     return {"title": "stylegrid spec", **TypeAdapter(AnySpec).json_schema()}
 
 
-def _explain(error: ErrorDetails) -> tuple[Place, str]:
-    # Pydantic adds the names of union branches to the place; they hold brackets or are types.
-    place = tuple(p for p in error["loc"] if "[" not in str(p) and p != "constrained-int")
+def _explain(error: ErrorDetails) -> str:
+    given = f"{error['input']!r:.60}"
     if error["type"] == "extra_forbidden":
-        fields = (item for section in _sections(Section) for item in section.model_fields.items())
-        keys = {field.alias or name for name, field in fields}
-        close = difflib.get_close_matches(str(place[-1]).lower(), keys, 1)
-        if close == [place[-1]]:
-            return place, "this key does not belong here. See its place in docs/spec.md"
-        return (
-            place,
-            f"unknown key. {f'Did you mean {close[0]}? If not, r' if close else 'R'}emove it",
-        )
+        key, sections = str(error["loc"][-1]), json_schema()["$defs"].values()
+        known = {name for section in sections for name in section["properties"]}
+        if key in known:
+            return "this key does not belong here. See its place in docs/spec.md"
+        close = difflib.get_close_matches(key.lower(), known, 1)
+        return f"unknown key. {f'Did you mean {close[0]}? If not, r' if close else 'R'}emove it"
     if error["type"] == "missing":
-        return place, "is missing. Add it"
+        return "is missing. Add it"
     if error["type"] == "model_type":
-        return place, f"must hold keys with their values, not {error['input']!r:.60}"
+        return f"must hold keys with their values, not {given}"
     if error["type"] == "string_pattern_mismatch":
-        return place, f"needs exactly one *, unlike {error['input']!r:.60}"
+        return f"needs exactly one *, unlike {given}"
     if error["type"] == "value_error":
-        return place, str(error["msg"]).removeprefix("Value error, ")
-    rule = (
-        error["msg"]
-        .replace("Input should", "must")
-        .replace("Tuple", "list")
-        .replace("tuple", "list")
-    )
-    return place, f"{rule.partition(', unable')[0]}, not {error['input']!r:.60}"
-
-
-def _sections(base: type[Section]) -> list[type[Section]]:
-    return [base, *(below for child in base.__subclasses__() for below in _sections(child))]
+        return error["msg"].removeprefix("Value error, ")
+    rule = re.sub("[Tt]uple", "list", error["msg"].replace("Input should", "must"))
+    return f"{rule.partition(', unable')[0]}, not {given}"
 
 
 def _line_of(place: Place, lines: Mapping[Place, int]) -> int | None:

@@ -11,6 +11,7 @@ from stylegrid.config.axes import MEAN, ONLY_BAND, Point
 from stylegrid.config.bands import BandRange, Span
 from stylegrid.config.fields import Location, Section, location_or
 from stylegrid.config.grid import Grid
+from stylegrid.errors import Refused
 from stylegrid.models.editions import EDITIONS, FIRST_WITH_PAPERS, LATEST, ON_VGG, PAPER, paper
 
 MAX_SIDE = 12_000
@@ -78,11 +79,10 @@ class RenderConfig(Section):
 
     def in_edition(self, edition: int) -> Self:
         """With that edition's bands, unless these settings name their own."""
-        settled = self.model_copy(update={"edition": edition})
         # The paper's halves are by number.
-        measure = "count" if settled.model == PAPER else EDITIONS[edition].bands_by
+        measure = "count" if self.model == PAPER else EDITIONS[edition].bands_by
         bands = self.bands if "bands" in self.model_fields_set else _halves(measure)
-        return settled.model_copy(update={"bands": bands})
+        return self.model_copy(update={"edition": edition, "bands": bands})
 
     def model_file(self) -> str:
         number = self.edition or LATEST
@@ -106,13 +106,15 @@ class RenderConfig(Section):
         spans = [band.span(channels) for band in self.bands.values()]
         for name, span in zip(self.bands, spans, strict=True):
             if span.stop > 1:
-                raise ValueError(f"{name} runs past the model's {channels} components; shorten it")
+                raise Refused(
+                    f"bands: {name} runs past the model's {channels} components; shorten it."
+                )
         by_variance = spans[0].by_variance
         if any(span.by_variance != by_variance for span in spans):
-            raise ValueError("cut all of them by variance, or none")
+            raise Refused("bands: cut all of them by variance, or none.")
         edges = [0, *(edge for span in sorted(spans) for edge in span[:2]), 1]
         if any(left > right for left, right in itertools.pairwise(edges)):
-            raise ValueError("two of them overlap; let one end where the next starts")
+            raise Refused("bands: two of them overlap; let one end where the next starts.")
         gaps = zip(edges[::2], edges[1::2], strict=True)
         return (*spans, *(Span(start, stop, by_variance) for start, stop in gaps if start < stop))
 

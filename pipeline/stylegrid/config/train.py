@@ -177,11 +177,8 @@ class Recipe(Section):
     @property
     def vgg_taps(self) -> set[str]:
         judged = {*self.loss.style_layers, *self.loss.content_layers} - {"pixels"}
-        return {
-            self.transform_layer,
-            *self.skip_layers,
-            *(judged if self.loss.is_perceptual else ()),
-        }
+        own = {self.transform_layer, *self.skip_layers}
+        return own | judged if self.loss.is_perceptual else own
 
     @property
     def skip_layers(self) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 import pyarrow as pa
 
 from stylegrid.config.axes import Point
-from stylegrid.config.checks import require_drawable, spans_for
+from stylegrid.config.checks import require_drawable
 from stylegrid.config.render import RenderConfig
 from stylegrid.config.stylize import WorkerConfig
 from stylegrid.io.images import Resize
@@ -33,7 +33,7 @@ class Plan:
     ) -> None:
         self.config, self.model, self.root, self.worker_config = config, model, root, worker_config
         self.started, self.dpi = time.monotonic(), dpi
-        self.spans = spans_for(config, model)
+        self.spans = config.spans(model.card.channels)
         self.naming = Naming(config, self.spans, model, dpi)
         self.inputs = Inputs(root)
         self.fixed: list[Task] = []
