@@ -6,26 +6,30 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from PIL import Image
 
 from stylegrid import cluster
+from stylegrid.config.load import AnySpec
 from stylegrid.config.stylize import Spec
 from stylegrid.errors import BadInput, Refused
 from stylegrid.io import readers
 from stylegrid.io.locations import refusing
+from stylegrid.io.sources import expand
 from stylegrid.io.textures import psnr, texture
 from stylegrid.models import files
+from stylegrid.plan import roots
 from stylegrid.render import devices
 from stylegrid.render.devices import Precision
 from stylegrid.stylizer import Stylizer
 from stylegrid_manifests import storage
+from stylegrid_manifests.root import Root, unique_name
 
-if TYPE_CHECKING:
-    from stylegrid.config.load import AnySpec
+# Its name, and a call that says what it found or raises.
+Check = tuple[str, Callable[[], str]]
 
 LEAST_DECIBELS = 40
 SIDE = 96
@@ -39,13 +43,9 @@ class Finding(NamedTuple):
     text: str
 
 
-def examine(spec: "AnySpec | None") -> Iterator[Finding]:
-    checks: list[tuple[str, Callable[[], str]]] = [("system", _system), ("Ray", _ray)]
-    checks += [
-        ("shipped weights", _weights),
-        *_device_checks(),
-        *(_spec_checks(spec) if spec else ()),
-    ]
+def examine(spec: AnySpec | None) -> Iterator[Finding]:
+    checks = [("system", _system), ("Ray", _ray), ("shipped weights", _weights), *_device_checks()]
+    checks += _spec_checks(spec) if spec else ()
     for name, check in checks:
         try:
             yield Finding(True, f"{name}: {check()}")
@@ -70,16 +70,15 @@ def _weights() -> str:
     return "all can be read"
 
 
-def _device_checks() -> Iterator[tuple[str, Callable[[], str]]]:
+def _device_checks() -> Iterator[Check]:
     cards = (torch.device("cuda", index) for index in range(torch.cuda.device_count()))
     # One card of each kind.
     present = {devices.name_of(device): device for device in (torch.device("cpu"), *cards)}
     if len(present) == 1 and shutil.which("nvidia-smi"):
         yield "GPU", _unseen_gpu
     for name, device in present.items():
-        for precision in dict.fromkeys(
-            Precision.fastest(q, device) for q in ("exact", "full", "draft")
-        ):
+        precisions = (Precision.fastest(quality, device) for quality in ("exact", "full", "draft"))
+        for precision in dict.fromkeys(precisions):
             label = f"{name}, {precision.encoder} encoder, {precision.decoder} decoder"
             yield label.replace("torch.", ""), partial(_render_check, device, precision)
 
@@ -117,8 +116,8 @@ def _render_check(device: torch.device, precision: Precision) -> str:
     return "equal to float32 on the CPU" if picture == exact else f"{decibels:.0f} dB from float32"
 
 
-def _spec_checks(spec: "AnySpec") -> Iterator[tuple[str, Callable[[], str]]]:
-    for key in ("content", "style", "root", "pairs", "model", "encoder"):
+def _spec_checks(spec: AnySpec) -> Iterator[Check]:
+    for key in ("content", "style", "root", "pairs", "encoder"):
         value = getattr(spec, key, None) or ()
         for uri in [value] if isinstance(value, str) else value:
             place = uri if isinstance(uri, str) else uri.content
@@ -129,8 +128,6 @@ def _spec_checks(spec: "AnySpec") -> Iterator[tuple[str, Callable[[], str]]]:
 
 
 def _can_read(key: str, uri: str) -> str:
-    from stylegrid.io.sources import expand
-
     with refusing(key, uri):
         if not (first := readers.find(uri) or next(storage.walk(uri), None)):
             listing = expand(key, uri, open_shards=False)
@@ -141,16 +138,12 @@ def _can_read(key: str, uri: str) -> str:
 
 
 def _model_loads(spec: Spec) -> str:
-    from stylegrid.plan import roots
-
     config, model = roots.as_begun(roots.open_root(spec.output), spec.config)
     files.with_encoder(model, config.encoder)
     return f"edition {config.edition}, digest {model.digest[:8]}"
 
 
 def _can_write(output: str) -> str:
-    from stylegrid_manifests.root import Root, unique_name
-
     cluster.refuse_upload_cache(output)
     probe = Root(f"{output}/.staging/{unique_name()}")
     with refusing("output", output), contextlib.ExitStack() as stack:

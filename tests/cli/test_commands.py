@@ -170,6 +170,14 @@ def test_doctor_passes_a_sound_spec_and_names_what_is_wrong_with_another(place, 
     assert wrong.exit_code == 1 and "WRONG style" in wrong.output
 
 
+def test_doctor_knows_that_paper_names_no_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("stylegrid.doctor._device_checks", list)
+    keys = job(tmp_path)
+    assert command("doctor", spec_file(tmp_path, keys | {"model": "paper"})).exit_code == 0
+    wrong = command("doctor", spec_file(tmp_path, keys | {"model": "absent.safetensors"}))
+    assert wrong.exit_code == 1 and "WRONG model" in wrong.output
+
+
 def test_doctor_finds_a_precision_that_draws_wrongly(monkeypatch):
     halved = Precision(torch.float32, torch.bfloat16)
     monkeypatch.setattr(Precision, "fastest", lambda *_: halved)
