@@ -16,7 +16,7 @@ LUMA = (0.299, 0.587, 0.114)
 SPREAD_RIDGE = 0.015
 RUN = 8
 # A large image's statistics come from a square of this many pieces a side, each this wide.
-PIECES, PIECE = 5, 112
+PIECES, PIECE, SEAM = 7, 96, 12
 LEVELS, LEAST_SPAN = 16, 0.05
 # CUDA's antialiased resize holds its filter in shared memory, which ends at about 47 times.
 MAX_SHRINK = 16
@@ -88,7 +88,9 @@ def stretch(maps: Tensor, size: Sequence[int]) -> Tensor:
 def sample(maps: Tensor, count: int, visible: Tensor | None = None) -> Tensor:
     """(B, C, count) values of (B, C, H, W) maps, from within an (h, w) mask if it shows any."""
     places = spread_places(maps.shape[2:], count, maps.device, visible)
-    return maps.flatten(2).index_select(2, places)
+    if maps.is_contiguous():
+        return maps.flatten(2).index_select(2, places)
+    return maps.flatten(2).mT.index_select(1, places).mT  # several times as quick on channels last
 
 
 def sample_windows(uint8: Tensor, side: int, count: int, visible: Tensor | None = None) -> Tensor:
@@ -101,11 +103,13 @@ def sample_windows(uint8: Tensor, side: int, count: int, visible: Tensor | None 
 def excerpt(
     uint8: Tensor, most: int, visible: Tensor | None = None
 ) -> tuple[Tensor, Tensor | None]:
-    """(B, H, W, 3) bytes and their mask, or pieces from all over them if they exceed `most` pixels."""
+    """(B, H, W, 3) bytes and their mask, or pieces of them if they exceed `most` pixels."""
     if uint8[0, ..., 0].numel() <= most or min(uint8.shape[1:3]) < PIECE:
         return uint8, visible
     pieces = sample_windows(uint8, PIECE, PIECES**2, visible).unflatten(1, (PIECES, PIECES))
-    return pieces.permute(0, 1, 4, 2, 5, 3).flatten(3, 4).flatten(1, 2), None
+    # The seams between them would count as edges.
+    inner = (torch.arange(PIECES * PIECE, device=uint8.device) + SEAM) % PIECE >= 2 * SEAM
+    return pieces.permute(0, 1, 4, 2, 5, 3).flatten(3, 4).flatten(1, 2), inner[:, None] & inner
 
 
 def spread_places(

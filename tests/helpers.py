@@ -129,11 +129,10 @@ def worst(a, b):
 
 
 def shorten_best(monkeypatch, steps, side=None):
-    """With a `side`, thumbnails are also painted at that size."""
-    from stylegrid.render import refining
-    from styleops.painting import collage
+    """With a `side`, pictures are also painted and optimised at that size."""
+    from stylegrid.render import batch, refining
 
     look = refining.LOOK
-    monkeypatch.setattr(refining, "LOOK", look._replace(best=look.best._replace(steps=steps)))
-    if side:
-        monkeypatch.setattr(collage, "LOOK", look._replace(least_side=side, working_side=side))
+    look = look._replace(best=look.best._replace(steps=steps, side=side or look.best.side))
+    for module in (batch, refining):
+        monkeypatch.setattr(module, "LOOK", look._replace(working_side=side or look.working_side))

@@ -1,6 +1,6 @@
 """Trains finisher.safetensors: python jobs/shipped/finisher.py OUTPUT PHOTOS PAINTINGS...
 
-Its examples are drafts, which are the renderer's own pictures without the finisher.
+Its examples are drafts, which the renderer leaves unfinished.
 """
 
 import random
@@ -24,14 +24,15 @@ from styleops.networks.finisher import Finisher
 from styleops.painting.finishing import Tone, finish, grey_of, look_at
 from styleops.pixels import halve, level_lightness, stretch
 
-PAIRS, STEPS, CROP, LARGE_SIDE, LEARNING_RATE = 600, 8000, 256, 384, 0.002
+PAIRS, STEPS, CROP, LARGE_SIDE, LEARNING_RATE = 600, 7000, 256, 384, 0.002
 STYLE_LAYERS = {"relu1_1": 1, "relu1_2": 1, "relu2_2": 1.6, "relu3_3": 3}
 STYLE_LAYERS |= {"half relu1_2": 1, "half relu2_2": 1, "half relu3_3": 2}
-WEIGHTS = {"style": 1, "spectrum": 0.35, "edges": 0.13, "tones": 3, "lattice": 0.3, "overshoot": 2}
-WINDOW = 16
+WEIGHTS = {"style": 1, "spectrum": 0.35, "content": 0.5, "edges": 0.2}
+WEIGHTS |= {"tones": 3, "lattice": 0.3, "overshoot": 2}
+CONTENT_LAYER, WINDOW, EDGE_SIDES = "relu4_2", 16, (86, 170)
 
 DTYPE = torch.bfloat16 if has_bfloat16(torch.device("cpu")) else torch.float32
-OBSERVER = Observer(STYLE_LAYERS, in_grey=True, dtype=DTYPE)
+OBSERVER = Observer(STYLE_LAYERS | {CONTENT_LAYER: 0}, in_grey=True, dtype=DTYPE)
 
 
 class Example(NamedTuple):
@@ -39,6 +40,7 @@ class Example(NamedTuple):
     photo: Tensor
     painting: Tensor
     subject: Tensor
+    content: Tensor  # the photo's features
     targets: Targets
     scales: dict[str, Tensor]
     spectrum: Tensor  # the painting's
@@ -46,7 +48,7 @@ class Example(NamedTuple):
 
 
 def spectrum(pixels: Tensor) -> Tensor:
-    """The amplitudes of the short waves, at the whole size and at half. The VGG sees few of them."""
+    """The amplitudes of the short waves, at the whole size and at half."""
     taper, grey = torch.hann_window(WINDOW + 2, False)[1:-1], level_lightness(pixels)[:, :1]
     frequency = torch.fft.fftfreq(WINDOW)[:, None].hypot(torch.fft.rfftfreq(WINDOW))
     found = []
@@ -73,15 +75,18 @@ def example(stylizer: Stylizer, photo_path: Path, painting_path: Path) -> Exampl
     picture, photo = (uint8[:, rows, columns].contiguous() for uint8 in (picture, photo))
     ours, theirs = map(networks.to_pixels, (photo, painting))
     targets = {name: losses.Gaussian(x) for name, x in OBSERVER.see(theirs).items()}
-    scales, wanted = OBSERVER.scales(OBSERVER.see(ours), targets), spectrum(theirs)
+    seen, wanted = OBSERVER.see(ours), spectrum(theirs)
+    scales = {k: x for k, x in OBSERVER.scales(seen, targets).items() if k in STYLE_LAYERS}
     apart = (spectrum(ours) - wanted).norm(dim=1) + 0.1 * wanted.norm(dim=1)
     subject = F.avg_pool2d(subject[..., rows, columns], 8)
-    return Example(picture, photo, painting, subject, targets, scales, wanted, 1 / apart)
+    return Example(
+        picture, photo, painting, subject, seen[CONTENT_LAYER], targets, scales, wanted, 1 / apart
+    )
 
 
 def terms(finisher: Finisher, one: Example) -> dict[str, Tensor]:
     grey = grey_of(one.photo)
-    with torch.autocast("cpu", enabled=DTYPE == torch.bfloat16):
+    with torch.autocast("cpu", enabled=torch.bfloat16 == DTYPE):
         own, wanted = look_at(finisher, one.picture), look_at(finisher, one.painting).texture
         photo = Tone.of(grey).standardise(grey)
         change = finish(finisher, one.picture, own, wanted, photo, one.subject)
@@ -89,9 +94,10 @@ def terms(finisher: Finisher, one: Example) -> dict[str, Tensor]:
     picture, photo = unclamped.clamp(0, 1), networks.to_pixels(one.photo)
     seen = OBSERVER.see(picture, shift=random.randrange(16))
     return {
-        "style": style_distance(seen, one.targets, one.scales),
+        "style": style_distance(seen, one.targets, one.scales)[0],
         "spectrum": ((spectrum(picture) - one.spectrum).norm(dim=1) * one.spectrum_scale).mean(),
-        "edges": sum(losses.structure(picture, photo, CROP // n)[0] for n in (2, 4)),
+        "content": 1 - losses.correlation(seen[CONTENT_LAYER], one.content)[0],
+        "edges": sum(losses.structure(picture, photo, side)[0] for side in EDGE_SIDES),
         # The style loss sees levelled lightness, so it would let the tones drift.
         "tones": F.avg_pool2d(change, WINDOW).square().mean(),
         "lattice": losses.lattice(change)[0],

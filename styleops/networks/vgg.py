@@ -24,18 +24,20 @@ class Vgg(nn.Module):
         self.layers.load_state_dict(weights, assign=True)
         self.requires_grad_(False)
 
-    def taps(self, pixels: Tensor, names: Collection[str]) -> dict[str, Tensor]:
-        """The features at each named layer."""
+    def taps(
+        self, pixels: Tensor, names: Collection[str], active: bool = False
+    ) -> dict[str, Tensor]:
+        """The features at each named layer, before its ReLU unless `active`."""
         maps, found = normalised(pixels), {}
         for name, conv in self.layers.items():
             if starts_block(name):
                 maps = F.max_pool2d(maps, 2)
-            maps = conv(maps)
+            maps = conv(maps).relu_() if active else conv(maps)
             if name in names:
                 found[name] = maps
                 if len(found) == len(set(names)):
                     return found
-            maps = F.relu(maps, inplace=name not in names)
+            maps = maps if active else F.relu(maps, inplace=name not in names)
         raise KeyError(f"the encoder lacks one of {sorted(names)}")
 
     def forward(self, pixels: Tensor) -> list[Tensor]:

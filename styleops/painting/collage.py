@@ -1,9 +1,5 @@
 """A photo rebuilt from a painting's patches, coarse to fine. Rendering and training share this."""
 
-from collections.abc import Sequence
-from itertools import pairwise
-
-import torch
 from torch import Tensor
 
 from styleops.networks.guide import Collage, Guide
@@ -15,43 +11,38 @@ from styleops.painting.palette import palette_shift
 from styleops.painting.subject import Subject
 from styleops.pixels import affine, halve, resize, stretch
 
-LEVELS = len(LOOK.coarse_shares) + 1
+# So that each level is exactly half of the next.
+ALIGNMENT = 8
 
 
-def working_size(height: int, width: int, side: int = LOOK.working_side) -> tuple[int, int]:
-    """A little stretched, so that each level is exactly half of the next."""
+def working_size(height: int, width: int, side: int) -> tuple[int, int]:
+    """With about this short side, and a little stretched."""
     scale = min(side / min(height, width), (LOOK.max_working_pixels / (height * width)) ** 0.5)
-    unit = 2 << LEVELS
-    height, width = (unit * max(2, round(scale * n / unit)) for n in (height, width))
+    height, width = (ALIGNMENT * max(4, round(scale * n / ALIGNMENT)) for n in (height, width))
     return height, width
 
 
 def build_collage(
     guide: Guide,
     palette: Tensor,
-    sources: Sequence[Source],
+    coarse: Source,
+    fine: Source,
     subject: Subject,
     visible: Tensor | None = None,
 ) -> Collage:
-    """Each source is for a level twice as large as the one before, and the last for the whole."""
-    size, abstraction = guide.white.shape[2:], sources[0].brush.abstraction
+    """`coarse` has the patches of the painting at half its size, and `fine` those at the whole."""
+    size, abstraction = guide.white.shape[2:], fine.brush.abstraction
     held = ((1 - abstraction) / (1 - LOOK.loosens_from)).clamp_max_(1)
     subject = subject._replace(main=subject.main * held)
     recoloured = affine(guide.colouring, guide.colour, guide.white.contiguous())
-    levels = [halve(recoloured)]
-    shift = palette_shift(halve(levels[0]), palette, LOOK.palette, visible)
-    levels[0] = (levels[0] + stretch(shift, levels[0].shape[2:])).clamp_(0, 1)
-    for _ in sources[1:]:
-        levels.insert(0, halve(levels[0]))
-
-    picture, shares = levels[0], LOOK.coarse_shares[len(LOOK.coarse_shares) + 1 - len(sources) :]
-    for (coarse, fine), source, share in zip(pairwise(levels), sources, shares, strict=False):
-        detail = fine - resize(coarse, fine.shape[2:])
-        rebuilt = rebuild(picture, source, visible) + LOOK.detail * detail
-        kept = fine + stretch(picture - coarse, fine.shape[2:])
-        weight = (share * abstraction).clamp_max(1) * subject.unprotected(fine.shape[2:])
-        picture = torch.lerp(kept, rebuilt, weight)
-    pixels = rebuild(picture, sources[-1], visible)
+    half = halve(recoloured)
+    shift = palette_shift(halve(half), palette, LOOK.palette, visible)
+    half = (half + stretch(shift, half.shape[2:])).clamp_(0, 1)
+    quarter = halve(half)
+    detail = half - resize(quarter, half.shape[2:])
+    shapes = rebuild(quarter, coarse, visible) + LOOK.detail * detail
+    share = (LOOK.coarse_share * abstraction).clamp_max(1) * subject.unprotected(half.shape[2:])
+    pixels = rebuild(half.lerp(shapes, share), fine, visible)
     pixels = pixels.lerp(recoloured, LOOK.faces.plain * stretch(subject.face, size))
     protected = stretch(subject.main.maximum(subject.face), [n // STRIDE for n in size])
     return Collage(pixels, protected, abstraction)

@@ -25,7 +25,9 @@ class Tone(NamedTuple):
 
     @classmethod
     def of(cls, grey: Tensor, visible: Tensor | None = None) -> "Tone":
-        deviation, mean = torch.std_mean(sample(grey, LOOK.finishing.sampled, visible), 2, True)
+        deviation, mean = torch.std_mean(
+            sample(grey, LOOK.finishing.sampled, visible), 2, keepdim=True
+        )
         return cls(mean[..., None], deviation[..., None] + LOOK.finishing.least_contrast)
 
     def standardise(self, grey: Tensor) -> Tensor:

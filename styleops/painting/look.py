@@ -10,7 +10,7 @@ from typing import NamedTuple
 class Search(NamedTuple):
     """How one level of a picture is rebuilt from the painting's patches."""
 
-    patch: int = 24  # its side. Patches overlap by half, and are compared at half the size.
+    patch: int = 32  # its side. Patches overlap by half, and are compared at half the size.
     keys: int = 1024  # the painting's patches to choose from
     frequencies: int = 8  # of lightness along each axis, by which patches are compared
     mean_weight: float = 0.3  # of a patch's mean colour in the comparison
@@ -18,17 +18,17 @@ class Search(NamedTuple):
     transform: float = 1.0  # how far the picture's descriptors move to the painting's statistics
     boldness: float = 1.25  # the descriptors' gain, since the nearest patch is a blander one
     noise: float = 0.15  # in the descriptors, so that a plain sky is not one patch repeated
-    evenness: float = 0.3  # favours patches that nothing else resembles, so that all get used
+    evenness: float = 0.1  # favours patches that nothing else resembles, so that all get used
     window: float = 5  # the power of the sine that fades a patch. More is crisper and blockier.
 
 
 class Palette(NamedTuple):
-    colours: int = 384  # sampled from each image
+    colours: int = 256  # sampled from each image
     spread: float = 0.07  # a colour moves to the mean of the painting's that lie about this near
     rounds: int = 8  # of Sinkhorn's scaling. Fewer keep more of the photo's own proportions.
     max_gain: float = 1.25  # of the contrast, to make up for what those means lose
-    table_side: int = 11  # the transport is worked out on a cube of colours with this many steps
-    strength: float = 2.0  # times the abstraction: how far the finished picture's areas move
+    table_side: int = 9  # the transport is worked out on a cube of colours with this many steps
+    strength: float = 1.0  # times the abstraction: how far the finished picture's areas move
 
 
 class Bands(NamedTuple):
@@ -94,13 +94,21 @@ class Best(NamedTuple):
 
 
 FINE_MARKS = Search(
-    patch=16, keys=2048, recolouring=0.8, transform=0.7, boldness=1.3, noise=0.1, window=4
+    patch=16,
+    keys=1536,
+    recolouring=0.8,
+    transform=0.7,
+    boldness=1.3,
+    noise=0.1,
+    evenness=0.3,
+    window=4,
 )
 
 
 class Look(NamedTuple):
     # Every picture is painted at one size, so it is the same picture.
-    working_side: int = 256
+    working_side: int = 256  # of a square. Other shapes get as many pixels,
+    least_share: float = 0.75  # and at least this share of that side
     max_working_pixels: int = 2**20  # a very long picture is painted smaller
     least_painting: int = 96  # a smaller painting has so few patches that they repeat as stripes
     largest_painting: int = 2048  # a print takes its marks from at most this size
@@ -112,26 +120,25 @@ class Look(NamedTuple):
     finishing: Finishing = Finishing()
     best: Best = Best()
 
-    # The collage's levels are a quarter, a half and the whole of the working size.
+    # The collage is built at half the working size, and then at the whole.
     collage: Search = Search()
-    coarse_shares: tuple[float, ...] = (1.0, 1.33)  # times the abstraction: what each level changes
+    coarse_share: float = 1.33  # times the abstraction: how much the first level changes
     detail: float = 0.6  # the share of the photo's detail that is added before the next level
     protection: float = 0.85  # the share of the large shapes that the subject is spared
     loosens_from: float = 0.3  # above this abstraction it is spared less, and at 1 not at all
-    sampled: int = 768  # the patches that a picture's statistics are taken from
+    sampled: int = 512  # the patches that a picture's statistics are taken from
     hue_frequencies: int = 2
     ridge: float = 0.03  # weaker directions of the descriptors are amplified less
 
-    # From each side up. A larger picture takes larger marks, which no longer cover its subject.
+    # From each side up. Marks would change the large strokes of a smaller picture than the first.
     marks: tuple[tuple[int, Search], ...] = (
-        (0, FINE_MARKS._replace(patch=12, keys=1024, frequencies=6)),
         (320, FINE_MARKS),
-        (448, FINE_MARKS._replace(keys=1024)),
         (640, FINE_MARKS._replace(patch=24)),
     )
-    # How far marks replace the picture under them: at the working size, and more for each octave.
-    redrawing: tuple[float, float] = (0.1, 0.22)
-    subject_detail: float = 0.5  # the share of the photo's detail under a print's subject
+    first_enlargement: float = 2.5  # at most. Each later one doubles the size.
+    draft_keys: int = 512  # of those marks
+    redrawing: float = 0.22  # for each octave above the working size: how far marks replace shapes
+    subject_detail: float = 0.7  # the share of the photo's detail under a print's subject
 
 
 LOOK = Look()

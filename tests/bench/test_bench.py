@@ -52,16 +52,15 @@ def test_the_shards_suite_commits_every_picture(on_ray, monkeypatch):
     assert row["pictures"] == "20,000"
 
 
-def test_the_speed_suite_counts_its_pictures_and_divides_right_without_ray(monkeypatch):
-    monkeypatch.setattr(speed, "HAS_RAY", False)
+def test_the_speed_suite_counts_its_pictures_and_divides_right(monkeypatch):
     monkeypatch.setattr(speed, "_quickest", lambda call: call() and 0.5)
     (rows,) = tables("--quality", "full", "--rounds", 1)
-    assert [number(row["pictures"]) for row in rows] == [150, 150, 32, 50]
+    assert [number(row["pictures"]) for row in rows] == [50, 50, 50]
     for row in rows:
         assert number(row["speed-up"]) == pytest.approx(500 / number(row["ms a picture"]), rel=0.06)
 
 
-def test_the_peer_suite_runs_through_ray(on_ray, monkeypatch):
+def test_the_peer_suite_times_one_core_and_a_mirror(monkeypatch):
     monkeypatch.setattr(peer, "SIZES", [(40, 32)])
     (one_core,), (mirror,) = tables("--suite", "peer", "--rounds", 1)
     assert one_core["size"] == "40 x 32" and number(one_core["draft at 0, new style"]) > 0

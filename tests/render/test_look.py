@@ -25,7 +25,8 @@ CELL = 64
 
 def digest():
     weights = (
-        files.digest(files.unpack(path)[0]) for path in (files.SUBJECT_FINDER, files.NARROW_VGG)
+        files.digest(files.unpack(path)[0])
+        for path in (files.SUBJECT_FINDER, files.FINISHER, files.NARROW_VGG)
     )
     return hashlib.sha256(repr((LOOK, *weights)).encode()).hexdigest()[:16]
 

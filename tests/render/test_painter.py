@@ -10,7 +10,6 @@ from PIL import Image
 from stylegrid import Stylizer
 from stylegrid.config.axes import Point
 from stylegrid.models import networks
-from stylegrid.render import style_loss
 from stylegrid.render.compositing import Compositor
 from stylegrid.render.devices import Budget
 from styleops import losses
@@ -191,7 +190,10 @@ def test_a_smooth_sky_shows_no_stripes_along_its_bands(full):
 
 
 def test_a_small_stroke_still_has_many_patches_to_choose_from(full):
-    assert len(full.style(PAINTING).patches(0.125, 256, LOOK.collage).keys.starts.unique()) > 1000
+    assert (
+        len(full.style(PAINTING).patches(0.125, 256, LOOK.collage).keys.starts.unique())
+        > 0.75 * LOOK.collage.keys
+    )
 
 
 def test_a_draft_has_the_full_pictures_shapes(full):
@@ -233,9 +235,35 @@ def best(monkeypatch):
 def style_distance(picture):
     pixels = (torch.tensor(np.array(x)).permute(2, 0, 1)[None] / 255 for x in (picture, PAINTING))
     seen = (
-        style_loss.narrow_vgg(x.device, x.dtype).taps(x, ["relu3_3"])["relu3_3"] for x in pixels
+        networks.frozen(networks.narrow_vgg, x.device).taps(x, ["relu3_3"])["relu3_3"]
+        for x in pixels
     )
     return losses.wasserstein(*(losses.Gaussian(maps.relu().flatten(2)) for maps in seen))
+
+
+def test_the_finisher_brings_a_draft_nearer_to_the_painting_and_keeps_its_tones(full, monkeypatch):
+    finished = full.stylize(PHOTO, PAINTING, size=256)
+    monkeypatch.setattr("stylegrid.render.enlarging._finish", lambda uint8, *_: uint8)
+    plain = full.stylize(PHOTO, PAINTING, size=256)
+    assert style_distance(finished) < 0.95 * style_distance(plain)
+    assert distance(finished.reduce(16), plain.reduce(16)) < 3
+
+
+def test_best_takes_a_batch_and_a_picture_does_not_depend_on_it(monkeypatch):
+    monkeypatch.setattr("stylegrid.render.devices.has_bfloat16", lambda device: False)
+    shorten_best(monkeypatch, (1, 2, 1), side=64)
+    best, photos = Stylizer(quality="best", device="cpu"), [photo(n, (96, 80)) for n in (0, 1)]
+    styles, pixels = [PAINTING, painting(0)], networks.uint8_of(photos).permute(0, 3, 1, 2)
+
+    def pictures():
+        each = best.batch(pixels, styles, per_image=True, abstraction=0.5).permute(0, 2, 3, 1)
+        return [*each.numpy(), *(x for _, x in best.sweep(photos[0], styles, variant=[0, 1]))]
+
+    alone, steps = pictures(), []
+    monkeypatch.setattr(best.renderer, "budget", Budget(2**22, 2**22))
+    best.renderer.on_progress = steps.append
+    assert all(distance(a, b) < 1 for a, b in zip(alone, pictures(), strict=True))
+    assert len(list(filter(None, steps))) == 2 * 4
 
 
 def test_best_comes_nearer_to_the_style_stays_the_same_picture_and_shows_progress(best, full):
@@ -269,7 +297,7 @@ def test_best_honours_betas_blends_and_masks_at_any_size(best, monkeypatch):
 
 def test_best_works_in_and_after_inference_mode(best, monkeypatch):
     shorten_best(monkeypatch, (2, 2, 2), side=32)
-    style_loss.narrow_vgg.cache_clear()
+    networks._frozen.cache_clear()
     with torch.inference_mode():
         Stylizer(device="cpu").stylize(PHOTO, PAINTING)
         inside = best.stylize(PHOTO, PAINTING, size=48)

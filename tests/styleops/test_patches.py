@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from styleops import pixels
-from styleops.painting import spectrum
 from styleops.painting.brush import Brush, tilt
 from styleops.painting.look import FINE_MARKS, LOOK
 from styleops.painting.matching import BLOCK, Source, nearest, rebuild
@@ -91,20 +90,6 @@ def test_colours_move_to_within_the_palettes_range_and_keep_their_order(seed):
     assert (moved >= palette[0].amin(1, True) - 0.03).all()
     assert (moved <= palette[0].amax(1, True) + 0.03).all()
     assert (moved.diff() > -1e-4).all() and moved[0, -1] - moved[0, 0] > 0.25
-
-
-@given(seeds)
-def test_the_filter_brings_a_pictures_spectrum_nearer_to_the_paintings(seed):
-    def power(image):
-        return spectrum.power((255 * image).clamp(0, 255).byte().permute(0, 2, 3, 1))
-
-    picture = 0.25 + noise(seed, 1, 1, 64, 64).expand(1, 3, -1, -1) / 2
-    wanted = power((picture + picture.roll(1, 3)) / 2)
-    filtered = picture + spectrum.filter_lightness(
-        picture, spectrum.matching_kernel(power(picture), wanted)
-    )
-    after, before = ((power(x).sqrt() - wanted.sqrt()).norm() for x in (filtered, picture))
-    assert after < 0.75 * before
 
 
 @pytest.mark.parametrize("side", [300, 3000])

@@ -7,8 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 
-from stylegrid.bench.runners import peak_memory
-from stylegrid.bench.workloads import Report
+from stylegrid.bench.workloads import Report, peak_memory
 from stylegrid.config.stylize import Spec
 from stylegrid.execute.actor import Actor
 from stylegrid.execute.chunks import USUAL_CHUNK_COST, chunks_of

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
-from stylegrid.bench.runners import peak_memory
+from stylegrid.bench.workloads import peak_memory
 from stylegrid.io import encoding, images
 from stylegrid.io.textures import texture
 

@@ -1,76 +1,49 @@
-"""Whole jobs through the workers, with JPEG files written, against a baseline in the same run."""
+"""Whole jobs as a user runs them, against a baseline in the same run."""
 
-import importlib.util
-import itertools
 import multiprocessing
 import os
 import time
 import timeit
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import closing
 from functools import partial
 from statistics import fmean, median
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
+from stylegrid import running
 from stylegrid.bench import peer, workloads
 from stylegrid.bench.plain import Plain
-from stylegrid.bench.runners import LocalRunner, RayRunner
 from stylegrid.bench.workloads import Report
 from stylegrid.choices import MethodName
 from stylegrid.config.stylize import Spec
-from stylegrid.execute.committer import Committer
-from stylegrid.execute.driver import whole_model
 from stylegrid.io.textures import texture
 from stylegrid.models import editions, files
-from stylegrid.plan.pictures.job import Job
-from stylegrid.plan.pictures.spec_plan import SpecPlan
 from stylegrid.render import devices
-
-HAS_RAY = importlib.util.find_spec("ray") is not None
-Runner = RayRunner | LocalRunner
-
-
-class Timing(NamedTuple):
-    """Seconds a picture, of all workers together."""
-
-    whole: float
-    rendering: float  # the processor time of the threads that render, within `whole`
-    baseline: float
-    pictures: int
-    peak_bytes: int
-
-
-def _workers() -> int:
-    return (torch.cuda.device_count() or os.cpu_count() or 1) if HAS_RAY else 1
 
 
 def _heading(method: str) -> str:
-    how = f"{_workers()} Ray workers" if HAS_RAY else "without Ray"
-    return f"{method} on {devices.name_of(devices.chosen(None))}, {os.cpu_count()} cores, {how}"
+    return f"{method} on {devices.name_of(devices.chosen(None))}, {os.cpu_count()} cores"
 
 
-def _scale(quality: str) -> int:
-    """Quicker work needs more of it, or the idle time at the end would count for much."""
-    return _workers() * (16 if torch.cuda.is_available() else 1) * (2 if quality == "draft" else 1)
+def _scale() -> int:
+    return 16 * torch.cuda.device_count() or os.cpu_count() or 1
 
 
 def measure_speed(folder: str, method: MethodName, qualities: Sequence[str], rounds: int) -> Report:
     """Against the plain loop, which runs the papers' method on the VGG for every picture."""
-    torch.set_num_threads(os.cpu_count() or 1)
     yield _heading(method)
     model = files.with_encoder(files.read_model(editions.shipped(method, edition=editions.ON_VGG)))
     photo, painting = (texture(workloads.SIDE, seed) for seed in (0, 1))
     plain = partial(Plain(model, method, devices.chosen(None)), photo, painting)
-    rows = []
+    loads, rows = workloads.against_plain(f"{folder}/inputs", method, _scale()), []
     for quality in qualities:
-        loads = workloads.against_plain(f"{folder}/{quality}-inputs", method, _scale(quality))
-        settings = {"method": method, "quality": quality, "output": f"{folder}/{quality}"}
-        baseline = partial(_quickest, plain)
-        for load, timing in _timings(settings, loads, baseline, rounds):
-            rows.append({"quality": quality, "work": load, **_columns(timing, "plain")})
+        for number, (load, keys) in enumerate(loads.items()):
+            spec = keys | {"method": method, "quality": quality}
+            output = f"{folder}/{quality}-{number}"
+            figures = _compare(spec, output, partial(_quickest, plain), rounds)
+            rows.append({"quality": quality, "work": load, **figures})
     yield rows
 
 
@@ -80,72 +53,48 @@ def _quickest(call: Callable[[], object]) -> float:
 
 def measure_against_peer(folder: str, method: MethodName, rounds: int) -> Report:
     yield "Stylizer.stylize on one core, in multiples of the peer's speed. At 0: a single pass"
-    yield list(peer.on_one_core(method))
-    yield _heading(method)
     cores, size = os.cpu_count() or 1, workloads.MIRROR_SIZE
+    yield list(peer.on_one_core(method))
+    torch.set_num_threads(cores)
+    yield f"A mirror of JPEG files: {_heading(method)}"
     with ProcessPoolExecutor(cores, multiprocessing.get_context("spawn")) as processes:
 
         def baseline() -> float:
-            return (
-                fmean(processes.map(peer.seconds_a_picture, [size] * cores, [12] * cores)) / cores
-            )
+            each = processes.map(peer.seconds_a_picture, [size] * cores, [12] * cores)
+            return fmean(each) / cores
 
-        loads = {"a mirror of JPEG files": workloads.mirror(f"{folder}/inputs", _scale("draft"))}
-        settings = {"method": method, "quality": "draft", "output": f"{folder}/out"}
-        timings = _timings(settings, loads, baseline, rounds)
-        yield [{"work": load, **_columns(timing, "peer")} for load, timing in timings]
+        spec = workloads.mirror(f"{folder}/inputs", _scale()) | {"method": method}
+        yield [_compare(spec, f"{folder}/out", baseline, rounds)]
 
 
-def _columns(timing: Timing, baseline: str) -> dict[str, str]:
+def _compare(
+    keys: Mapping[str, Any], output: str, baseline: Callable[[], float], rounds: int
+) -> dict[str, str]:
+    """The median round. The baseline runs between them, since a shared machine's speed drifts."""
+    baselines, timed = [baseline()], []
+    for number in range(rounds):
+        spec = Spec.model_validate({**keys, "format": "jpeg", "output": f"{output}-{number}"})
+        timed.append(_time(spec))
+        baselines.append(baseline())
+    pictures, rendered, whole = map(median, zip(*timed, strict=True))
     return {
-        "pictures": str(timing.pictures),
-        "ms a picture": f"{1000 * timing.whole:.1f}",
-        f"{baseline}, ms": f"{1000 * timing.baseline:,.1f}",
-        "speed-up": f"{timing.baseline / timing.whole:.2f}x",
-        "over rendering": f"{timing.whole / timing.rendering - 1:+.0%}",
-        "worker peak": f"{timing.peak_bytes / 1e9:.1f} GB",
+        "pictures": f"{pictures:.0f}",
+        "ms a picture": f"{1000 * whole:.1f}",
+        "of which scores and gallery": f"{1000 * (whole - rendered):.1f}",
+        "baseline, ms": f"{1000 * median(baselines):,.1f}",
+        "speed-up": f"{median(baselines) / whole:.2f}x",
     }
 
 
-def _timings(
-    settings: Mapping[str, Any],
-    loads: Mapping[str, Mapping[str, Any]],
-    baseline: Callable[[], float],
-    rounds: int,
-) -> Iterator[tuple[str, Timing]]:
-    """The median round of each load. Starting the workers is not timed."""
-    specs = {
-        name: Spec.model_validate({**settings, "format": "jpeg", **keys})
-        for name, keys in loads.items()
-    }
-    first = SpecPlan(next(iter(specs.values())))
-    job, model = first.job(), whole_model(first)
-    first.root.manifest.begin(editions.LATEST)
-    first.root.record_run(job.run, {"spec": {"kind": "bench"}})
-    with closing(
-        RayRunner(job, model, _workers()) if HAS_RAY else LocalRunner(job, model)
-    ) as runner:
-        for load, spec in specs.items():
-            # A worker's first pictures also pay for its memory and its kernels' set-up.
-            list(runner.render(list(itertools.islice(_fresh(spec, -1).tasks(()), 2 * _workers()))))
-            before = baseline()  # and after each round, since a shared machine's speed drifts
-            timed = [(*_round(runner, job, spec, n), baseline()) for n in range(rounds)]
-            wholes, renderings, pictures, baselines = zip(*timed, strict=True)
-            middle = median(wholes), median(renderings), median([before, *baselines])
-            yield load, Timing(*middle, pictures[0], max(runner.ask("peak_memory")))
+def _time(spec: Spec) -> tuple[int, float, float]:
+    """Its pictures, and the seconds for each after the first, until all are saved and in all."""
+    moments = {}
 
+    def progress(settled: float, total: int) -> None:
+        if settled:
+            moments.setdefault(settled, time.perf_counter())
 
-def _fresh(spec: Spec, round_number: int) -> SpecPlan:
-    """Another JPEG quality gives new ids, so each round writes new files."""
-    return SpecPlan(spec.model_copy(update={"jpeg_quality": 90 + round_number}))
-
-
-def _round(runner: Runner, job: Job, spec: Spec, number: int) -> tuple[float, float, int]:
-    runner.ask("forget")
-    started, plan = time.perf_counter(), _fresh(spec, number)
-    committer = Committer(plan.root, job.run)
-    for outcome in runner.render(list(plan.tasks(()))):
-        committer.add(outcome)
-    committer.commit()
-    whole, made = time.perf_counter() - started, committer.made
-    return whole / made, fmean(runner.ask("rendering_seconds")) / made, made
+    made = running.run(spec, progress=progress).made
+    ended, first = time.perf_counter(), min(moments)
+    rendered, whole = ((x - moments[first]) / (made - first) for x in (moments[made], ended))
+    return made, rendered, whole

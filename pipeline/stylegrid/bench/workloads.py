@@ -1,5 +1,7 @@
 """Inputs and specs for benchmarks."""
 
+import resource
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -30,37 +32,37 @@ def write_textures(folder: str, count: int, size: int | tuple[int, int], seed: i
     return folder
 
 
-def against_plain(folder: str, method: str, scale: int) -> dict[str, dict[str, Any]]:
-    """5 x 5 grids for each pair, and a data set with sixteen contents to a style."""
+def peak_memory() -> int:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
-    def inputs(name: str, contents: int, styles: int) -> dict[str, Any]:
-        return {
-            "content": write_textures(f"{folder}/{name}/content", contents, SIDE, 0),
-            "style": write_textures(f"{folder}/{name}/style", styles, SIDE, 10_000),
-        }
 
-    second = {"beta": {"upper": STEPS}} if method == "cwft" else {"variant": [1, 2, 3, 4, 5]}
-    pairs, grid = inputs("grid", 3 * scale, 2), {"alpha": STEPS, **second}
-    loads: dict[str, dict[str, Any]] = {
-        "5 x 5 grid, abstraction 0": pairs | {"grid": grid | {"abstraction": 0}},
-        "5 x 5 grid, defaults": pairs | {"grid": grid},
-        "one style each, abstraction 0": inputs("each", 32 * scale, 2 * scale)
-        | {"styles_per_image": 1, "grid": {"abstraction": 0}},
+def _inputs(folder: str, contents: int, styles: int, size: tuple[int, int]) -> dict[str, Any]:
+    return {
+        "content": write_textures(f"{folder}/content", contents, size, 0),
+        "style": write_textures(f"{folder}/style", styles, SIDE, 10_000),
     }
+
+
+def against_plain(folder: str, method: str, scale: int) -> dict[str, dict[str, Any]]:
+    """5 x 5 grids for each pair. Only CWFT has bands, so the others vary their variants."""
+    pairs = _inputs(folder, scale, 2, (SIDE, SIDE))
     if method == "cwft":
-        betas = {"beta": {"upper": STEPS, "lower": STEPS}}
-        loads["5 x 5 betas, defaults"] = inputs("betas", scale, 2) | {"grid": betas}
-    return loads
+        one, two = {"beta": {"upper": STEPS}}, {"beta": {"upper": STEPS, "lower": STEPS}}
+    else:
+        one, two = {"variant": [1, 2, 3, 4, 5]}, {"variant": list(range(25))}
+    return {
+        "25 brushes, defaults": pairs | {"grid": two},
+        "25 brushes, abstraction 0": pairs | {"grid": two | {"abstraction": 0}},
+        "5 brushes x 5 alphas, defaults": pairs | {"grid": one | {"alpha": STEPS}},
+    }
 
 
 def mirror(folder: str, scale: int) -> dict[str, Any]:
-    """Sixteen contents to a style, as in ImageNet against WikiArt.
-
-    It is a mirror's work. The layout is the grid's, so that each round can write new files.
-    """
-    return {
-        "content": write_textures(f"{folder}/content", 64 * scale, MIRROR_SIZE, 0),
-        "style": write_textures(f"{folder}/style", 4 * scale, SIDE, 10_000),
-        "styles_per_image": 1,
-        "grid": {"abstraction": 0},
-    }
+    """Sixteen contents to a style, as in ImageNet against WikiArt."""
+    settings = {"styles_per_image": 1, "layout": "mirror", "quality": "draft"}
+    return (
+        _inputs(folder, 128 * scale, 8 * scale, MIRROR_SIZE)
+        | settings
+        | {"grid": {"abstraction": 0}}
+    )

@@ -49,13 +49,15 @@ def _keys(table: pa.Table) -> Iterator[tuple[str, str]]:
 
 
 def _tasks(root: Root, ids: set[str]) -> Iterator[list[Row]]:
-    columns = ["id", "sha256", "path", "look", "content_name"]
+    columns = ["id", "sha256", "path", "width", "height", "look", "content_name"]
     table = root.manifest.with_ids(ids, [*columns, *INPUT_COLUMNS, *INPUT_COLUMNS.values()])
     find, configs = (
         input_finder(root),
         {x: config_of(x) for x in table["look"].unique().to_pylist()},
     )
-    for batch in table.sort_by("content").to_batches(PICTURES_PER_TASK):
+    for batch in table.sort_by([("content", "ascending"), ("path", "ascending")]).to_batches(
+        PICTURES_PER_TASK
+    ):
         rows = batch.to_pylist()
         for row in rows:
             config = configs[row["look"]]
@@ -65,7 +67,6 @@ def _tasks(root: Root, ids: set[str]) -> Iterator[list[Row]]:
 
 
 def _score(root: str, pictures: list[Row], environment: dict[str, str]) -> list[Row]:
-
     os.environ.update(environment)
     from stylegrid.choose.scorer import score_pictures  # loads torch
 

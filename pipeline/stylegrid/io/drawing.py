@@ -26,7 +26,7 @@ def _font() -> ImageFont.FreeTypeFont:
 
 
 def _fitted(image: Image.Image, width: int, height: int) -> Image.Image:
-    return ImageOps.contain(on_white(image), (width, height), Image.Resampling.LANCZOS)
+    return ImageOps.contain(on_white(image), (width, height), Image.Resampling.HAMMING)
 
 
 def _write(

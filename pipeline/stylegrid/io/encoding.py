@@ -2,16 +2,14 @@
 
 import contextlib
 import io
-import struct
 from collections.abc import Callable
-from functools import cache
 from typing import IO, Any
 
-from PIL import ExifTags, Image, ImageCms, PngImagePlugin
+from PIL import ExifTags, Image, PngImagePlugin
 
 from stylegrid.io import decoding
 from stylegrid.io.formats import LOSSY, WITH_TRANSPARENCY
-from stylegrid.io.images import TO_UPRIGHT, Picture, on_white
+from stylegrid.io.images import SRGB_PROFILE, TO_UPRIGHT, Picture, on_white
 
 TO_STORED = {**TO_UPRIGHT, 6: TO_UPRIGHT[8], 8: TO_UPRIGHT[6]}
 XMP_ORIENTATION = (
@@ -40,7 +38,7 @@ def encode(
         image = image.convert("1" if picture.subtype == "1" else "L")
     options = _metadata(picture, kind, description)
     if with_profile:
-        options["icc_profile"] = _srgb_profile()
+        options["icc_profile"] = SRGB_PROFILE
     if kind == "JPEG2000":
         options["no_jp2"] = picture.subtype == "j2k"
     if kind in LOSSY:
@@ -56,13 +54,6 @@ def encode(
             image.save(file, kind, **options)
         file.seek(0)
         return file.read()
-
-
-@cache
-def _srgb_profile() -> bytes:
-    """With a fixed date in its header, so that the same picture gives the same bytes."""
-    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-    return profile[:24] + struct.pack(">6H", 2000, 1, 1, 0, 0, 0) + profile[36:]
 
 
 def _metadata(picture: Picture, kind: str, description: str) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import re
+import struct
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,9 @@ TO_UPRIGHT = {
     7: _Turn.TRANSVERSE,
     8: _Turn.ROTATE_90,
 }
+_SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB"))
+# With a fixed date in its header, so that the same picture gives the same bytes.
+SRGB_PROFILE = _SRGB.tobytes()[:24] + struct.pack(">6H", 2000, 1, 1, 0, 0, 0) + _SRGB.tobytes()[36:]
 
 
 @dataclass(frozen=True)
@@ -147,12 +151,11 @@ def _in_8_bits(image: Image.Image) -> Image.Image:
 def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
     opacity = image.getchannel("A") if image.mode in ("LA", "RGBA") else None
     colours = image.convert(image.mode[:-1]) if opacity else image
-    if profile:
+    if profile and profile != SRGB_PROFILE:
         # A profile that is broken or made for another mode is ignored, as viewers do.
         with contextlib.suppress(ImageCms.PyCMSError, OSError):
-            srgb = ImageCms.createProfile("sRGB")
             source = io.BytesIO(profile)
-            colours = ImageCms.profileToProfile(colours, source, srgb, outputMode="RGB") or colours
+            colours = ImageCms.profileToProfile(colours, source, _SRGB, outputMode="RGB") or colours
     result = colours.convert("RGB")
     result.info.clear()
     if opacity and opacity.getextrema() != (255, 255):

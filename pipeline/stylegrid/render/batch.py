@@ -15,7 +15,7 @@ from stylegrid.render.renderer import Renderer
 from stylegrid.render.styles import Style, for_each_style
 from styleops.linalg import upload
 from styleops.painting.brush import COMPONENTS, Brush, tilt
-from styleops.painting.collage import LEVELS, working_size
+from styleops.painting.collage import working_size
 from styleops.painting.finishing import Texture
 from styleops.painting.guidance import Content, ImageStats
 from styleops.painting.look import LOOK, Search
@@ -44,7 +44,10 @@ class Photos(NamedTuple):
     @classmethod
     @torch.no_grad()
     def of(cls, renderer: Renderer, uint8: Tensor, visible: Tensor | None = None) -> "Photos":
-        uint8, size = upload(uint8, renderer.device), working_size(*uint8.shape[1:3])
+        uint8 = upload(uint8, renderer.device)
+        height, width = uint8.shape[1:3]
+        share = max(LOOK.least_share, (min(height, width) / max(height, width)) ** 0.5)
+        size = working_size(height, width, round(share * LOOK.working_side))
         if visible is not None:
             visible = scaling.resize_mask(visible, size)
         content = renderer.encode(scaling.resize(uint8, size), visible, whole=True).content
@@ -100,6 +103,10 @@ class Batch:
         )
         return cls(renderer, photos, blends, points, brush, strokes)
 
+    @property
+    def is_draft(self) -> bool:
+        return self.renderer.config.quality == "draft"
+
     def stats(self) -> list[ImageStats]:
         side, strokes = self.photos.working_side, [point.stroke for point in self.points]
         return for_each_style(self.blends, strokes, lambda style, at: style.stats(at, side))
@@ -121,10 +128,8 @@ class Batch:
         paintings = self._patches(side, search, halvings)
         return self._finest._replace(paintings=paintings, search=search, depth=depth)
 
-    def collage_sources(self) -> list[Source]:
-        side = self.photos.working_side
-        coarse = (self.source(side, LOOK.collage, LEVELS - n, n / LEVELS) for n in range(1, LEVELS))
-        return [*coarse, self._finest]
+    def collage_sources(self) -> tuple[Source, Source]:
+        return self.source(self.photos.working_side, LOOK.collage, 1, 0.25), self._finest
 
     def texture(self, side: int) -> Texture:
         """What the finisher is to give each picture."""

@@ -35,6 +35,7 @@ def room(renderer: Renderer, point: Point, height: int, width: int) -> int:
     return min(renderer.room(*size) for size in sizes)
 
 
+@torch.no_grad()
 def render_each(
     renderer: Renderer, uint8: Tensor, blends: Sequence[Sequence[Style]], points: Sequence[Point]
 ) -> Iterator[Rendered]:

@@ -23,12 +23,12 @@ GRID = math.lcm(ALIGNMENT, *(search.patch for _, search in LOOK.marks))
 def enlarge(picture: Tensor, batch: Batch, size: tuple[int, int]) -> Rendered:
     """Bytes of this size, which may be the picture's own."""
     uint8, sizes, own = networks.to_uint8(picture), [size], picture.shape[2:]
-    while min(sizes[0]) > 2 * min(own):
+    while min(sizes[0]) > LOOK.first_enlargement * min(own):
         sizes.insert(0, (math.ceil(sizes[0][0] / 2), math.ceil(sizes[0][1] / 2)))
     for size in sizes:
         photos = scaling.resize(batch.photos.uint8, size)
         uint8 = _add_marks(uint8, photos, batch, size == sizes[-1])
-        if batch.renderer.config.quality != "draft":
+        if not batch.is_draft:
             uint8 = _finish(uint8, photos, batch)
         uint8 = uint8[:, : size[0], : size[1]]
     return Rendered(uint8, picture.sum().isfinite())
@@ -45,11 +45,10 @@ def _add_marks(uint8: Tensor, photos: Tensor, batch: Batch, is_last: bool) -> Te
     detail, side = LOOK.subject_detail * subject.main * (1 - subject.face), min(size)
     if size != uint8.shape[1:3]:
         uint8 = scaling.enlarge_with_detail(uint8, photos, detail + subject.face)
-    uint8, source = pad(uint8), batch.source(side, marks.search_for(side))
-    whole, share = (
-        describe_sample(uint8, source.search, batch.photos.visible),
-        _painted_share(batch, side),
-    )
+    if not (search := marks.search_for(side, batch.is_draft)):
+        return pad(uint8)
+    uint8, source = pad(uint8), batch.source(side, search)
+    whole, share = describe_sample(uint8, search, batch.photos.visible), _painted_share(batch, side)
 
     def redraw(pixels: Tensor, tile: Tile) -> Tensor:
         return marks.redraw(pixels, source, side, whole, (tile.rows.low, tile.columns.low))

@@ -34,14 +34,16 @@ def paint(batch: Batch, start: tuple[Tensor, Point] | None = None) -> Rendered:
     picture = _draw(batch)
     if start:
         picture = _follow(picture, batch, *start)
-    own = (picture.shape[2], picture.shape[3])
-    size = max(photos.size, own, key=min)
-    if batch.renderer.config.quality != "best":
+    best = batch.renderer.config.quality == "best"
+    least = refined_size(*photos.size) if best else (picture.shape[2], picture.shape[3])
+    size = max(photos.size, least, key=min)
+    if not best:
         uint8, finite = enlarge(picture, batch, size)
     else:
-        refined = refined_size(*photos.size)
-        uint8, finite = refine(enlarge(picture, batch, max(refined, own, key=min)), batch)
-        if min(size) > LOOK.best.enlarges_from * min(refined):
+        # A stored picture that is followed may be larger.
+        own = max(least, (picture.shape[2], picture.shape[3]), key=min)
+        uint8, finite = refine(enlarge(picture, batch, own), batch)
+        if min(size) > LOOK.best.enlarges_from * min(least):
             uint8 = uint8 if size == own else enlarge(networks.to_pixels(uint8), batch, size).uint8
             uint8, finite = refine_marks(Rendered(uint8, finite), batch)
     return Rendered(scaling.resize(uint8, photos.size), finite)
@@ -54,7 +56,7 @@ def _draw(batch: Batch) -> Tensor:
     if not points[0].abstraction:
         return renderer.decode(features, guide)
     palette = batch.palette()
-    collage = build_collage(guide, palette, batch.collage_sources(), subject, visible)
+    collage = build_collage(guide, palette, *batch.collage_sources(), subject, visible)
     picture = renderer.decode(features, guide._replace(collage=collage))
     return finish_colours(picture, guide, palette, batch.brush, subject, visible)
 

@@ -36,17 +36,14 @@ Loss = Callable[[Tensor, int], Tensor]
 
 def refined_size(height: int, width: int) -> tuple[int, int]:
     """A thumbnail is spared the larger size."""
-    return working_size(
-        height,
-        width,
-        LOOK.best.side if min(height, width) >= LOOK.working_side else LOOK.working_side,
-    )
+    small = min(height, width) < LOOK.working_side
+    return working_size(height, width, LOOK.working_side if small else LOOK.best.side)
 
 
 def refine(painted: Rendered, batch: Batch) -> Rendered:
     """Pictures optimised at half their size and then at the whole."""
     picture = networks.to_pixels(painted.uint8)
-    photo = networks.to_pixels(scaling.resize(batch.photos.uint8, picture.shape[2:]))
+    photo = networks.to_pixels(scaling.resize(batch.photos.uint8, refined_size(*batch.photos.size)))
     steps = LOOK.best.steps
     shares = (0, steps[0] / (steps[0] + 4 * steps[1]), 1)
     for level, halvings in enumerate((1, 0)):

@@ -56,7 +56,8 @@ class Observer(NamedTuple):
         for prefix, view in views.items():
             if names := [name for name in vgg.layers if prefix + name in self.layers]:
                 maps |= {
-                    prefix + name: x.relu().float() for name, x in vgg.taps(view, names).items()
+                    prefix + name: x.float()
+                    for name, x in vgg.taps(view, names, active=True).items()
                 }
         if visible is None:
             return {name: x.flatten(2) for name, x in maps.items()}

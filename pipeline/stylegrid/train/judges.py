@@ -17,10 +17,10 @@ from torch import Tensor, nn
 
 from stylegrid.models import files, networks
 from stylegrid.render import devices
+from stylegrid.render.batch import find_subject
 from styleops.networks.layers import Conv
-from styleops.painting.collage import working_size
-from styleops.painting.subject import Subject, face_boxes
-from styleops.pixels import normalised, resize
+from styleops.painting.subject import face_boxes
+from styleops.pixels import normalised
 
 VGG_LAYERS = ("relu1_2", "relu2_2", "relu3_3", "relu4_3")
 RESNET, DINO = "timm/resnet18.a1_in1k", "facebook/dinov2-small"
@@ -74,10 +74,7 @@ class Judges:
     @torch.no_grad()
     def faces_in(self, photo: Image.Image) -> list[tuple[int, int, int, int]]:
         """Boxes, as our own network finds them."""
-        pixels = resize(self._pixels(photo), working_size(photo.height, photo.width))
-        return face_boxes(
-            Subject.find(networks.frozen(networks.subject_finder, self.device), pixels), photo.size
-        )
+        return face_boxes(find_subject(networks.uint8_of([photo]).to(self.device)), photo.size)
 
     @torch.no_grad()
     def subject_kept(self, picture: Image.Image, photo: Image.Image) -> float:

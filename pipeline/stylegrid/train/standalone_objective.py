@@ -16,13 +16,14 @@ from styleops import losses
 from styleops.linalg import Components, widened
 from styleops.networks.guide import Collage, Guide
 from styleops.networks.standalone import STRIDE
+from styleops.networks.subject import ALIGNMENT
 from styleops.painting.brush import Brush
 from styleops.painting.collage import build_collage
 from styleops.painting.look import LOOK
 from styleops.painting.matching import Source
 from styleops.painting.patches import Patches
 from styleops.painting.subject import Subject
-from styleops.pixels import halve, sample, whiten
+from styleops.pixels import halve, resize, sample, whiten
 from styleops.transforms import cwft
 from styleops.transforms.methods import METHODS, WHOLE
 
@@ -36,8 +37,6 @@ BAND_LAYERS = ("relu2_2", "relu3_3", "brush relu2_2")
 # The terms that hold the photo lose this share of their weight at abstraction 1.
 CONTENT_RELIEF = 0.75
 VGG_RIDGE = 0.3
-# A crop has fewer patches than a whole painting.
-SEARCH = LOOK.collage._replace(keys=1024)
 
 
 class StandaloneObjective(Objective):
@@ -164,19 +163,22 @@ def _targets(style: Encoded, brush: Brush) -> Encoded:
 @torch.no_grad()
 def _subject(photos: Tensor, turns: int) -> Subject:
     """Found upright, as the faces were when the network learnt them."""
-    upright = Subject.find(networks.frozen(networks.subject_finder, photos.device), photos)
+    size = [ALIGNMENT * max(2, round(n / ALIGNMENT)) for n in photos.shape[2:]]
+    upright = Subject.of(
+        networks.frozen(networks.subject_finder, photos.device)(resize(photos, size))
+    )
     return Subject(*(maps.rot90(turns, (2, 3)) for maps in upright))
 
 
 @torch.no_grad()
 def _collage(guide: Guide, paintings: Tensor, brush: Brush, subject: Subject) -> Collage:
     levels = [
-        Patches.stack([Patches.of(painting, SEARCH) for painting in level.split(1)])
+        Patches.stack([Patches.of(painting, LOOK.collage) for painting in level.split(1)])
         for level in (halve(paintings), paintings)
     ]
     gains = [brush.gains(levels[-1].keys.components, 0)]
-    sources = [Source([patches], gains, brush, SEARCH) for patches in levels]
-    return build_collage(guide, sample(paintings, LOOK.palette.colours), sources, subject)
+    coarse, fine = (Source([patches], gains, brush, LOOK.collage) for patches in levels)
+    return build_collage(guide, sample(paintings, LOOK.palette.colours), coarse, fine, subject)
 
 
 def _foreign(picture: Tensor, under: Collage, painting: Tensor) -> Tensor:
