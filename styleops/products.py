@@ -10,8 +10,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-WIDE_VECTORS = torch.backends.cpu.get_cpu_capability() == "AVX512"
-
 
 def convolve(
     maps: Tensor, kernel: Tensor, bias: Tensor | None, stride: Sequence[int] = (1, 1)

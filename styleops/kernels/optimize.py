@@ -1,6 +1,7 @@
 """Puts the faster layers into a network."""
 
 import copy
+import math
 from typing import TypeGuard, TypeVar
 
 import torch
@@ -11,12 +12,12 @@ from styleops.kernels import cuda
 from styleops.kernels.upsampling import FoldedUpConv
 from styleops.kernels.winograd import WinogradConv
 from styleops.networks.layers import Conv, UpConv
-from styleops.products import WIDE_VECTORS
 
 Network = TypeVar("Network", bound=nn.Module)
 
-# Below this many channels in and out, Winograd's transforms cost more than they save.
-WINOGRAD_CHANNELS = 180 if WIDE_VECTORS else 72
+# Below this many channels in and out, Winograd's transforms cost more than they save. With AVX-512
+# they always do.
+WINOGRAD_CHANNELS = math.inf if torch.backends.cpu.get_cpu_capability() == "AVX512" else 72
 
 
 def optimize_for_training(

@@ -1,7 +1,7 @@
 """3 x 3 convolution by Winograd's F(4 x 4, 3 x 3) (Lavin and Gray, 2016).
 
-It needs a quarter of the multiplications, and all three steps are matrix products. On a CPU core
-that halves the time of a wide float32 layer, at a relative error of about 3e-6.
+It needs a quarter of the multiplications, and all three steps are matrix products. With AVX2
+that nearly halves the time of a wide float32 layer, at a relative error of about 3e-6.
 """
 
 import math
@@ -10,8 +10,6 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-
-from styleops.products import WIDE_VECTORS, by_convolution
 
 INPUT_TRANSFORM = (
     (4, 0, -5, 0, 1, 0),
@@ -38,17 +36,16 @@ OUTPUT_TRANSFORM = (
 # The output transform gives this one of a block's 36 products to all 16 outputs, unscaled.
 BIAS_SLOT = 7
 # Few enough that the intermediate products stay in cache.
-BLOCKS_AT_ONCE = 256 if WIDE_VECTORS else 128
+BLOCKS_AT_ONCE = 128
 # Slots a power of two apart would compete for the same cache lines, and double the time.
 SKEW = 16
 
 
 def transformed(weight: Tensor) -> Tensor:
-    """(K, C, 3, 3) to (36, C, K), laid out as `_multiply` is quickest with it."""
+    """(K, C, 3, 3) to (36, C, K)."""
     transform = weight.new_tensor(KERNEL_TRANSFORM)
     taps = weight.permute(2, 3, 1, 0).reshape(9, -1)
-    kernel = (torch.kron(transform, transform) @ taps).view(36, weight.shape[1], -1)
-    return kernel.mT.contiguous().mT if WIDE_VECTORS else kernel.contiguous()
+    return (torch.kron(transform, transform) @ taps).view(36, weight.shape[1], -1)
 
 
 def convolve(padded: Tensor, kernel: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -79,7 +76,7 @@ def convolve(padded: Tensor, kernel: Tensor, bias: Tensor | None = None) -> Tens
         across = down.unfold(3, 6, 4).permute(5, 2, 0, 1, 3, 4)
         slots(gathered, 6, 6, batch, step, columns).copy_(across)
         torch.mm(into, gathered.view(6, -1), out=ready.view(6, -1))
-        _multiply(slots(ready, 36, blocks), kernel, slots(products, 36, blocks))
+        torch.bmm(slots(ready, 36, blocks), kernel, out=slots(products, 36, blocks))
         if bias is not None:
             slots(products, 36, blocks)[BIAS_SLOT] += bias
         torch.mm(back, products, out=done)
@@ -87,14 +84,6 @@ def convolve(padded: Tensor, kernel: Tensor, bias: Tensor | None = None) -> Tens
             2, 3, 1, 4, 0, 5
         )
     return result.view(batch, rows * 4, columns * 4, -1)[:, :height, :width].permute(0, 3, 1, 2)
-
-
-def _multiply(slots: Tensor, kernel: Tensor, products: Tensor) -> None:
-    if not WIDE_VECTORS:
-        torch.bmm(slots, kernel, out=products)
-        return
-    for rows, matrix, product in zip(slots, kernel.mT, products, strict=True):
-        product.copy_(by_convolution(rows, matrix))
 
 
 def _weight_gradient(padded: Tensor, gradient: Tensor) -> Tensor:

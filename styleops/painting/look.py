@@ -60,8 +60,8 @@ class Best(NamedTuple):
     """Optimising the pixels. Weights are relative to a style loss of 1 for the photo."""
 
     side: int = 384  # of the picture that is optimised as a whole
-    steps: tuple[int, int, int] = (9, 64, 9)  # at half that size, at that size, and above
-    learning_rate: float = 0.04
+    steps: tuple[int, int, int] = (9, 48, 9)  # at half that size, at that size, and above
+    learning_rates: tuple[float, float, float] = (0.04, 0.04, 0.02)
     adam: tuple[float, float] = (0.8, 0.95)
     pyramid: int = 4  # levels of the change that is optimised
     style: tuple[tuple[str, float], ...] = (
@@ -80,7 +80,7 @@ class Best(NamedTuple):
     keys: int = 4096  # of the painting's features, to match against
     hardness: float = 0.7  # 1 pulls to the match alone, and 0 to the photo's transformed feature
     ridge: float = 0.3  # of the whitening of the VGG's features
-    structure: float = 0.17  # holds the photo's edges
+    structure: float = 0.15  # holds the photo's edges
     structure_sides: tuple[int, ...] = (128, 256)
     subject_edges: float = 0.4  # holds the subject's finest edges
     subject: float = 1.6  # holds the starting picture on the subject

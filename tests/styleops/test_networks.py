@@ -1,5 +1,3 @@
-from unittest.mock import patch
-
 import pytest
 import safetensors.torch
 import torch
@@ -24,16 +22,14 @@ CPU = torch.device("cpu")
 sides = st.integers(2, 50)
 
 
-@given(sides, sides, st.integers(1, 3), st.booleans())
-def test_winograd_equals_the_direct_convolution_both_ways(height, width, batch, wide):
+@given(sides, sides, st.integers(1, 3))
+def test_winograd_equals_the_direct_convolution_both_ways(height, width, batch):
     torch.manual_seed(height)
     conv, maps = Conv(5, 7), torch.randn(batch, 5, height, width, requires_grad=True)
-    with patch("styleops.kernels.winograd.WIDE_VECTORS", wide):
-        direct, fast = conv(maps), WinogradConv(conv)(maps)
-        gradients = [
-            torch.autograd.grad(x, (maps, *conv.parameters()), direct.detach())
-            for x in (fast, direct)
-        ]
+    direct, fast = conv(maps), WinogradConv(conv)(maps)
+    gradients = [
+        torch.autograd.grad(x, (maps, *conv.parameters()), direct.detach()) for x in (fast, direct)
+    ]
     torch.testing.assert_close(fast, direct, atol=1e-4, rtol=0)
     for ours, theirs in zip(*gradients, strict=True):
         torch.testing.assert_close(

@@ -54,7 +54,7 @@ def refine(painted: Rendered, batch: Batch) -> Rendered:
             layers = {k: x for k, x in LOOK.best.style if can_halve or not k.startswith("half")}
             in_turn = [_whole_loss(one, small, batch) for one in _observers(layers, batch)]
             progress = partial(_report, batch, shares[level], shares[level + 1], last=False)
-            change = _optimise(start, in_turn, batch.photos.subject, batch, steps[level], progress)
+            change = _optimise(start, in_turn, batch.photos.subject, batch, level, progress)
             picture = picture + resize(change, picture.shape[2:])
     return Rendered(networks.to_uint8(picture), painted.finite & picture.sum().isfinite())
 
@@ -81,7 +81,7 @@ def refine_marks(picture: Rendered, batch: Batch) -> Rendered:
         in_turn = [_tile_loss(start, *one) for one in judged]
         subject = Subject(*map(tile.of_map, maps))
         progress = partial(_report, batch, index / len(parts), (index + 1) / len(parts), last=True)
-        change = _optimise(start, in_turn, subject, batch, LOOK.best.steps[2], progress)
+        change = _optimise(start, in_turn, subject, batch, 2, progress)
         tile.paste(networks.to_uint8(start + change), result)
         finite = finite & change.sum().isfinite()
     return Rendered(result[:, :height, :width], finite)
@@ -159,11 +159,12 @@ def _optimise(
     losses_in_turn: Sequence[Loss],
     subject: Subject,
     batch: Batch,
-    steps: int,
+    stage: int,
     on_progress: Callable[[float], None],
 ) -> Tensor:
     """The change to `start`. It is made in the painting's colours, so it brings in no others."""
     best, size = LOOK.best, start.shape[2:]
+    steps, rate = best.steps[stage], best.learning_rates[stage]
     in_colour, in_grey = losses_in_turn
     held = best.subject * subject.main + best.face * subject.on_faces(LOOK.faces.likeness)
     held, colours = stretch(held, size), Components.of(batch.palette())
@@ -194,7 +195,7 @@ def _optimise(
             )
             optimiser.zero_grad()
             (len(start) * loss).backward()
-        optimiser.param_groups[0]["lr"] = best.learning_rate * min(1, 2 * (1 - step / steps))
+        optimiser.param_groups[0]["lr"] = rate * min(1, 2 * (1 - step / steps))
         optimiser.step()
         on_progress((step + 1) / steps)
     return affine(colouring, no_offset, white_change())

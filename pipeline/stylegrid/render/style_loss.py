@@ -105,5 +105,6 @@ def style_distance(seen: Samples, targets: Targets, scales: Mapping[str, Tensor]
 
 
 def transport(own: Gaussian, target: Gaussian) -> Tensor:
-    """The (B, C, C) matrix of the papers' transform."""
-    return target.root @ cwft.root_and_inverse(own.covariance, LOOK.best.ridge)[1]
+    """The (B, C, C) matrix of the papers' transform. Both have the ridge, so like stays like."""
+    ours, theirs = (cwft.root_and_inverse(x.covariance, LOOK.best.ridge) for x in (own, target))
+    return theirs[0] @ ours[1]
