@@ -106,10 +106,18 @@ def excerpt(
     """(B, H, W, 3) bytes and their mask, or pieces of them if they exceed `most` pixels."""
     if uint8[0, ..., 0].numel() <= most or min(uint8.shape[1:3]) < PIECE:
         return uint8, visible
-    pieces = sample_windows(uint8, PIECE, PIECES**2, visible).unflatten(1, (PIECES, PIECES))
+
+    def pieces(image: Tensor) -> Tensor:
+        each = sample_windows(image, PIECE, PIECES**2, visible).unflatten(1, (PIECES, PIECES))
+        return each.permute(0, 1, 4, 2, 5, 3).flatten(3, 4).flatten(1, 2)
+
     # The seams between them would count as edges.
     inner = (torch.arange(PIECES * PIECE, device=uint8.device) + SEAM) % PIECE >= 2 * SEAM
-    return pieces.permute(0, 1, 4, 2, 5, 3).flatten(3, 4).flatten(1, 2), inner[:, None] & inner
+    counted = inner[:, None] & inner
+    if visible is not None:
+        whole = F.interpolate(visible[None, None].byte(), uint8.shape[1:3]).permute(0, 2, 3, 1)
+        counted &= pieces(whole)[0, ..., 0].bool()
+    return pieces(uint8), counted
 
 
 def spread_places(

@@ -24,11 +24,15 @@ from styleops.networks.finisher import Finisher
 from styleops.painting.finishing import Tone, finish, grey_of, look_at
 from styleops.pixels import halve, level_lightness, stretch
 
-PAIRS, STEPS, CROP, LARGE_SIDE, LEARNING_RATE = 600, 7000, 256, 384, 0.002
+PAIRS, CROP, LARGE_SIDE = 600, 256, 384
 STYLE_LAYERS = {"relu1_1": 1, "relu1_2": 1, "relu2_2": 1.6, "relu3_3": 3}
 STYLE_LAYERS |= {"half relu1_2": 1, "half relu2_2": 1, "half relu3_3": 2}
-WEIGHTS = {"style": 1, "spectrum": 0.35, "content": 0.5, "edges": 0.2}
-WEIGHTS |= {"tones": 3, "lattice": 0.3, "overshoot": 2}
+WEIGHTS = {"style": 1, "tones": 3, "lattice": 0.3, "overshoot": 2}
+# Steps, the learning rate and further weights. The second stage holds the photo less.
+STAGES = (
+    (7000, 0.002, {"spectrum": 0.35, "content": 0.5, "edges": 0.2}),
+    (750, 0.0007, {"spectrum": 0.5, "content": 0.15, "edges": 0.15}),
+)
 CONTENT_LAYER, WINDOW, EDGE_SIDES = "relu4_2", 16, (86, 170)
 
 DTYPE = torch.bfloat16 if has_bfloat16(torch.device("cpu")) else torch.float32
@@ -87,7 +91,8 @@ def example(stylizer: Stylizer, photo_path: Path, painting_path: Path) -> Exampl
 def terms(finisher: Finisher, one: Example) -> dict[str, Tensor]:
     grey = grey_of(one.photo)
     with torch.autocast("cpu", enabled=torch.bfloat16 == DTYPE):
-        own, wanted = look_at(finisher, one.picture), look_at(finisher, one.painting).texture
+        wanted = look_at(finisher, one.painting).texture
+        own = look_at(finisher, one.picture, None, wanted)
         photo = Tone.of(grey).standardise(grey)
         change = finish(finisher, one.picture, own, wanted, photo, one.subject)
     unclamped, change = networks.to_pixels(one.picture) + change, change / own.tone.deviation
@@ -105,19 +110,20 @@ def terms(finisher: Finisher, one: Example) -> dict[str, Tensor]:
     }
 
 
-def train(finisher: Finisher, examples: list[Example], output: Path) -> None:
-    optimiser = Soap(finisher.parameters(), LEARNING_RATE, DTYPE)
-    for step in range(1, STEPS + 1):
+def train(
+    finisher: Finisher, examples: list[Example], steps: int, rate: float, weights: dict[str, float]
+) -> None:
+    optimiser = Soap(finisher.parameters(), rate, DTYPE)
+    for step in range(1, steps + 1):
         found = terms(finisher, random.choice(examples))
         optimiser.zero_grad()
-        sum(WEIGHTS[name] * value for name, value in found.items()).backward()
+        sum(weights[name] * value for name, value in found.items()).backward()
         torch.nn.utils.clip_grad_norm_(finisher.parameters(), 1)
-        share = min(1, step / 30, 1.4 * (1 - step / STEPS))
-        optimiser.param_groups[0]["lr"] = LEARNING_RATE * share
+        share = min(1, step / 30, 1.4 * (1 - step / steps))
+        optimiser.param_groups[0]["lr"] = rate * share
         optimiser.step()
         if step % 250 == 0:
             print(step, *(f" {name} {value:.3f}" for name, value in found.items()), flush=True)
-            output.write_bytes(networks.packed(finisher, {}))
 
 
 if __name__ == "__main__":
@@ -130,4 +136,7 @@ if __name__ == "__main__":
         example(stylizer, photo, paintings[n % len(paintings)][n // len(paintings)])
         for n, photo in enumerate(photos[:PAIRS])
     ]
-    train(Finisher().to(memory_format=torch.channels_last), examples, output)
+    finisher = Finisher().to(memory_format=torch.channels_last)
+    for steps, rate, weights in STAGES:
+        train(finisher, examples, steps, rate, WEIGHTS | weights)
+        output.write_bytes(networks.packed(finisher, {}))

@@ -40,15 +40,15 @@ class Texture:
 
     mean: Tensor  # (B, 2, C)
     root: Tensor  # (B, 2, C, C), of the covariance
+    contrast: Tensor  # (B, 1, 1, 1), the deviation of the lightness
 
     @classmethod
     def blend(cls, each: Sequence["Texture"], shares: Tensor) -> "Texture":
         """With (B, styles) weights."""
         if len(each) == 1:
             return each[0]
-        mean = torch.stack([one.mean for one in each], 1) * shares[..., None, None]
-        root = torch.stack([one.root for one in each], 1) * shares[..., None, None, None]
-        return cls(mean.sum(1), root.sum(1))
+        fields = zip(*(vars(one).values() for one in each), strict=True)
+        return cls(*(torch.einsum("bs...,bs->b...", torch.stack(x, 1), shares) for x in fields))
 
 
 class Impression(NamedTuple):
@@ -61,21 +61,28 @@ class Impression(NamedTuple):
 
 
 def grey_of(uint8: Tensor) -> Tensor:
-    """(B, 1, H, W), from (B, H, W, 3) bytes. Green is most of the lightness, and quick to take."""
-    return uint8[:, None, ..., 1].float().div_(255)
+    """(B, 1, H, W), from (B, H, W, 3) bytes."""
+    red, green, blue = uint8[:, None].unbind(4)
+    return green.float().mul_(2).add_(red).add_(blue).div_(4 * 255)
 
 
-def look_at(finisher: Finisher, uint8: Tensor, visible: Tensor | None = None) -> Impression:
+def look_at(
+    finisher: Finisher, uint8: Tensor, visible: Tensor | None = None, wanted: Texture | None = None
+) -> Impression:
     """Both sides are multiples of 8. Only places within the mask `visible`, of any size, count."""
     part, visible = excerpt(uint8, LOOK.finishing.max_pixels, visible)
     grey = grey_of(part)
     tone = Tone.of(grey, visible)
+    if wanted:  # by its own low contrast, a plain picture's marks would seem far too strong
+        least = LOOK.finishing.least_share * wanted.contrast
+        tone = tone._replace(deviation=tone.deviation.maximum(least))
     seen = finisher.encode(tone.standardise(grey))
     levels = torch.stack([sample(x, LOOK.finishing.sampled, visible) for x in seen[1:]], 1)
     mean, covariance = mean_and_covariance(levels.flatten(0, 1))
     found = mean, *cwft.root_and_inverse(covariance, LOOK.finishing.ridge)
     mean, root, whitening = (x.unflatten(0, (-1, 2)) for x in found)
-    return Impression(tone, Texture(mean, root), whitening, seen if part is uint8 else None)
+    texture = Texture(mean, root, tone.deviation)
+    return Impression(tone, texture, whitening, seen if part is uint8 else None)
 
 
 def finish(

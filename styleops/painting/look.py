@@ -52,6 +52,7 @@ class Faces(NamedTuple):
 class Finishing(NamedTuple):
     sampled: int = 4096  # the places that statistics are taken from
     least_contrast: float = 0.02  # added to an image's own, so that a flat one's noise stays small
+    least_share: float = 0.8  # of the painting's contrast, that a picture is taken to have
     max_pixels: int = 2**20  # a larger image is known by an excerpt
     ridge: float = 0.05  # weaker directions of the features are amplified less
 
@@ -69,7 +70,7 @@ class Best(NamedTuple):
         *(("relu4_2", 0.5), ("half relu1_2", 1), ("half relu2_2", 1), ("half relu3_3", 1)),
         ("half relu4_2", 1),
     )
-    # Above the working size only the marks change, which the first layers see.
+    # Above `side` only the marks change, which the first layers see.
     fine_style: tuple[tuple[str, float], ...] = (
         *(("pixels", 0.4), ("relu1_1", 1), ("relu1_2", 1), ("relu2_2", 1.6), ("relu3_3", 1.5)),
     )
@@ -88,8 +89,8 @@ class Best(NamedTuple):
     layout: float = 0.6  # holds the starting picture over large areas
     layout_side: int = 12
     halving: float = 0.25  # this much abstraction above `loosens_from` halves the photo's weight
-    enlarges_from: float = 1.1  # times the working size. A smaller picture is only resized.
-    tile: int = 640  # above the working size. A gradient takes about 2 kB a pixel.
+    enlarges_from: float = 1.1  # times `side`. A smaller picture is only resized.
+    tile: int = 640  # above `side`. A gradient takes about 2 kB a pixel.
     overlap: int = 32
 
 
@@ -122,7 +123,7 @@ class Look(NamedTuple):
 
     # The collage is built at half the working size, and then at the whole.
     collage: Search = Search()
-    coarse_share: float = 1.33  # times the abstraction: how much the first level changes
+    coarse_share: float = 1.7  # times the abstraction: how much the first level changes
     detail: float = 0.6  # the share of the photo's detail that is added before the next level
     protection: float = 0.85  # the share of the large shapes that the subject is spared
     loosens_from: float = 0.3  # above this abstraction it is spared less, and at 1 not at all
@@ -130,14 +131,14 @@ class Look(NamedTuple):
     hue_frequencies: int = 2
     ridge: float = 0.03  # weaker directions of the descriptors are amplified less
 
-    # From each side up. Marks would change the large strokes of a smaller picture than the first.
+    # From each side up. Under the first, marks and the finisher would change the large strokes.
     marks: tuple[tuple[int, Search], ...] = (
         (320, FINE_MARKS),
         (640, FINE_MARKS._replace(patch=24)),
     )
     first_enlargement: float = 2.5  # at most. Each later one doubles the size.
     draft_keys: int = 512  # of those marks
-    redrawing: float = 0.22  # for each octave above the working size: how far marks replace shapes
+    redrawing: float = 0.15  # for each octave above the working size: how far marks replace shapes
     subject_detail: float = 0.7  # the share of the photo's detail under a print's subject
 
 

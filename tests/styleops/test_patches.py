@@ -9,6 +9,7 @@ from styleops.painting.look import FINE_MARKS, LOOK
 from styleops.painting.matching import BLOCK, Source, nearest, rebuild
 from styleops.painting.palette import palette_shift
 from styleops.painting.patches import Patches
+from styleops.pixels import PIECE, excerpt
 from styleops.transforms.cwft import Band
 from styleops.transforms.methods import WHOLE
 from styleops.transforms.terms import Strengths
@@ -104,3 +105,11 @@ def test_no_single_resize_shrinks_by_more_than_cuda_can(side, monkeypatch):
     small = pixels.resize(torch.linspace(0, 1, side).expand(1, 1, 8, side), (8, 10))
     assert max(factors) < 47
     assert torch.allclose(small[0, 0, 0], torch.linspace(0.05, 0.95, 10), atol=0.02)
+
+
+def test_an_excerpt_counts_no_hidden_pixel_and_no_seam():
+    uint8, visible = torch.zeros(1, 900, 800, 3, dtype=torch.uint8), torch.zeros(90, 80).bool()
+    uint8[:, :, 400:480], visible[:, 40:48] = 255, True
+    pieces, counted = excerpt(uint8, 1000, visible)
+    assert counted.sum() > 10_000 and (pieces[0, counted] == 255).all()
+    assert not counted[::PIECE].any() and not counted[:, ::PIECE].any()

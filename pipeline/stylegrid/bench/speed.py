@@ -33,6 +33,7 @@ def _scale() -> int:
 
 def measure_speed(folder: str, method: MethodName, qualities: Sequence[str], rounds: int) -> Report:
     """Against the plain loop, which runs the papers' method on the VGG for every picture."""
+    torch.set_num_threads(os.cpu_count() or 1)
     yield _heading(method)
     model = files.with_encoder(files.read_model(editions.shipped(method, edition=editions.ON_VGG)))
     photo, painting = (texture(workloads.SIDE, seed) for seed in (0, 1))
@@ -88,13 +89,14 @@ def _compare(
 
 def _time(spec: Spec) -> tuple[int, float, float]:
     """Its pictures, and the seconds for each after the first, until all are saved and in all."""
-    moments = {}
+    moments = {0.0: time.perf_counter()}
 
     def progress(settled: float, total: int) -> None:
-        if settled:
-            moments.setdefault(settled, time.perf_counter())
+        moments.setdefault(settled, time.perf_counter())
 
     made = running.run(spec, progress=progress).made
-    ended, first = time.perf_counter(), min(moments)
-    rendered, whole = ((x - moments[first]) / (made - first) for x in (moments[made], ended))
+    ended, first = time.perf_counter(), min((n for n in moments if 0 < n < made), default=0)
+    rendered, whole = (
+        (x - moments[first]) / (made - first) for x in (moments[max(moments)], ended)
+    )
     return made, rendered, whole

@@ -47,6 +47,8 @@ def _inputs(folder: str, contents: int, styles: int, size: tuple[int, int]) -> d
 def against_plain(folder: str, method: str, scale: int) -> dict[str, dict[str, Any]]:
     """5 x 5 grids for each pair. Only CWFT has bands, so the others vary their variants."""
     pairs = _inputs(folder, scale, 2, (SIDE, SIDE))
+    one: dict[str, Any]
+    two: dict[str, Any]
     if method == "cwft":
         one, two = {"beta": {"upper": STEPS}}, {"beta": {"upper": STEPS, "lower": STEPS}}
     else:

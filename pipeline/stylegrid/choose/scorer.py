@@ -99,7 +99,8 @@ class Photo(Seen):
 
     def kept_in(self, seen: Seen, pictures: Sequence[Image.Image]) -> Tensor:
         """How well the deep features agree, lowered by each face that is lost."""
-        kept = F.cosine_similarity(*((x.subject * self.weights).flatten(1) for x in (seen, self)))
+        ours, theirs = ((x.subject * self.weights).flatten(1) for x in (seen, self))
+        kept = F.cosine_similarity(ours, theirs)
         if not self.faces:
             return kept
         each = (
@@ -131,7 +132,7 @@ def score_pictures(root: str, pictures: Sequence[Row]) -> list[Row]:
             return _decode(uri, readers.read(uri), images.Resize())
         return None
 
-    rows = []
+    rows: list[Row] = []
     key = operator.itemgetter("inputs", "resize", "width", "height")
     for (inputs, resize, width, height), alike in itertools.groupby(pictures, key):
         room = max(1, min(BATCH, BATCH_PIXELS // (width * height)))

@@ -42,7 +42,7 @@ EDITIONS = {
         ("collage",) * 2,
         "0.6.0",
         {"abstraction": 0.3},
-        look="1dab5c9b0e792e02",
+        look="8e2eabc2f92e19f9",
         trims_borders=True,
     ),
 }

@@ -12,6 +12,7 @@ from stylegrid.render import scaling
 from stylegrid.render.batch import Batch, Photos
 from stylegrid.render.devices import Rendered
 from stylegrid.render.painter import fade, paint
+from stylegrid.render.refining import refined_size
 from stylegrid.render.renderer import EncodedContent, Renderer
 from stylegrid.render.styles import Style, for_each_style
 from styleops.linalg import upload
@@ -29,10 +30,10 @@ def room(renderer: Renderer, point: Point, height: int, width: int) -> int:
         return renderer.room(height, width)
     if renderer.config.quality == "best":
         # Its gradients take twice the memory, and a large picture is optimised a tile at a time.
-        return max(1, min(renderer.room(height, width), renderer.room(*[LOOK.best.tile] * 2) // 2))
+        sizes = (refined_size(height, width), (LOOK.best.tile,) * 2)
+        return max(1, min(renderer.room(height, width), *(renderer.room(*x) // 2 for x in sizes)))
     # A thumbnail counts as a whole picture, since it is enlarged to be searched.
-    sizes = ((height, width), searched_size(height, width))
-    return min(renderer.room(*size) for size in sizes)
+    return min(renderer.room(height, width), renderer.room(*searched_size(height, width)))
 
 
 @torch.no_grad()
@@ -41,8 +42,8 @@ def render_each(
 ) -> Iterator[Rendered]:
     """(B, H, W, 3) contents, each with a blend of its own and one point."""
     done = 0
-    for single, alike in itertools.groupby(points, renderer.config.is_single_pass):
-        for some in _in_batches(renderer, list(alike), uint8):
+    for single, alike in _by_kind(renderer, points):
+        for some in _in_batches(renderer, alike, uint8):
             contents, styles = uint8[done : done + len(some)], blends[done : done + len(some)]
             if single:
                 stats = for_each_style(styles, [point.stroke for point in some], Style.stats)
@@ -53,6 +54,13 @@ def render_each(
                 painted, finite = paint(Batch.of(renderer, photos, styles, paintings))
                 yield Rendered(fade(photos.uint8, painted, some, renderer), finite)
             done += len(some)
+
+
+def _by_kind(renderer: Renderer, points: Sequence[Point]) -> Iterator[tuple[bool, list[Point]]]:
+    """Runs of points with a collage or without, and whether they are single passes."""
+    for _, run in itertools.groupby(points, lambda point: bool(point.abstraction)):
+        alike = list(run)
+        yield renderer.config.is_single_pass(alike[0]), alike
 
 
 def _in_batches(renderer: Renderer, points: list[Point], uint8: Tensor) -> Iterator[list[Point]]:
@@ -83,13 +91,13 @@ class ContentRenderer:
     ) -> Iterator[Rendered]:
         """Batches of pictures, one picture per point. `start` is a stored picture to follow."""
         start = start if start is None else upload(start, self.renderer.device)
-        for single, alike in itertools.groupby(points, self.renderer.config.is_single_pass):
+        for single, alike in _by_kind(self.renderer, points):
             if not single:
-                yield from self._paint(styles, list(alike), start)
+                yield from self._paint(styles, alike, start)
             elif self.preview_size or start is not None:
                 yield from (self._like_preview(styles, point, start) for point in alike)
             else:
-                yield from self._single_passes(styles, list(alike))
+                yield from self._single_passes(styles, alike)
 
     def _single_passes(self, styles: Sequence[Style], points: list[Point]) -> Iterator[Rendered]:
         for (stroke, _), some in itertools.groupby(points, lambda p: (p.stroke, p.variant)):

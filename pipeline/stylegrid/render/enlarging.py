@@ -14,7 +14,7 @@ from stylegrid.render.tiles import ALIGNMENT, Tile, pad, tiles
 from styleops.painting import finishing, marks
 from styleops.painting.look import LOOK
 from styleops.painting.patches import describe_sample
-from styleops.pixels import stretch
+from styleops.pixels import lightness, stretch
 
 # Tiles begin at multiples of this, so that they share one grid of patches, and overlap by as much.
 GRID = math.lcm(ALIGNMENT, *(search.patch for _, search in LOOK.marks))
@@ -28,7 +28,7 @@ def enlarge(picture: Tensor, batch: Batch, size: tuple[int, int]) -> Rendered:
     for size in sizes:
         photos = scaling.resize(batch.photos.uint8, size)
         uint8 = _add_marks(uint8, photos, batch, size == sizes[-1])
-        if not batch.is_draft:
+        if not batch.is_draft and min(size) >= LOOK.marks[0][0]:
             uint8 = _finish(uint8, photos, batch)
         uint8 = uint8[:, : size[0], : size[1]]
     return Rendered(uint8, picture.sum().isfinite())
@@ -40,7 +40,7 @@ def _painted_share(batch: Batch, side: int) -> Tensor:
 
 
 def _add_marks(uint8: Tensor, photos: Tensor, batch: Batch, is_last: bool) -> Tensor:
-    """At the photos' size, padded. The subject gains some detail, which the last marks cover."""
+    """At the photos' size, padded. The subject gains some detail, which any last marks cover."""
     subject, size = batch.photos.subject, photos.shape[1:3]
     detail, side = LOOK.subject_detail * subject.main * (1 - subject.face), min(size)
     if size != uint8.shape[1:3]:
@@ -58,9 +58,10 @@ def _add_marks(uint8: Tensor, photos: Tensor, batch: Batch, is_last: bool) -> Te
 
 def _finish(uint8: Tensor, photos: Tensor, batch: Batch) -> Tensor:
     finisher, side, photos = batch.renderer.finisher, min(photos.shape[1:3]), pad(photos)
-    whole, wanted = finishing.look_at(finisher, uint8, batch.photos.visible), batch.texture(side)
+    wanted = batch.texture(side)
+    whole = finishing.look_at(finisher, uint8, batch.photos.visible, wanted)
     subject = stretch(batch.photos.subject.main, [n // ALIGNMENT for n in uint8.shape[1:3]])
-    tone = finishing.Tone.of(batch.photos.content.photo[:, 1:2], batch.photos.visible)
+    tone = finishing.Tone.of(lightness(batch.photos.content.photo), batch.photos.visible)
 
     def finish(pixels: Tensor, tile: Tile) -> Tensor:
         photo = tone.standardise(finishing.grey_of(tile.cut(photos)))

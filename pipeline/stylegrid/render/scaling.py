@@ -41,7 +41,8 @@ def enlarge_with_detail(uint8: Tensor, photo: Tensor, share: Tensor) -> Tensor:
     """To the photo's size, with a (B, 1, h, w) share of the lightness that it gains on the way."""
     size, small = photo.shape[1:3], resize(photo, uint8.shape[1:3])
     contrast, own = (
-        x[:, ::4, ::4, 1].float().std((1, 2), keepdim=True, correction=0) for x in (uint8, small)
+        x[:, ::4, ::4].float().std((1, 2), keepdim=True, correction=0).mean(3)
+        for x in (uint8, small)
     )
     added = photo[..., 1].float().sub_(resize(small, size)[..., 1])
     added = pixels.stretch(share * (contrast / (own + LEAST_CONTRAST))[:, None], size).mul_(
