@@ -75,7 +75,7 @@ RELEASED = [
     *(
         path
         for path in files.WEIGHTS.rglob("*.safetensors")
-        if path.stem not in ("narrow-vgg", "subject")
+        if path.stem not in ("narrow-vgg", "subject", "finisher")
     ),
     *STORED.glob("*/decoder.safetensors"),
     *STORED.glob("*/trained/checkpoints/*"),
