@@ -325,7 +325,7 @@ def test_a_paintings_margin_is_no_paint(stylizer, abstraction):
 
 
 def test_what_is_kept_of_styles_stays_within_its_bytes_and_goes_with_them(monkeypatch):
-    monkeypatch.setattr(cache, "MAX_BYTES", 6 * 2**20)
+    monkeypatch.setattr(cache, "MAX_BYTES", 2 * 2**20)
     drafts = Stylizer(quality="draft")
     styles = [drafts.style(painting(number, (200, 200))) for number in range(3)]
     pictures = [drafts.stylize(PHOTO, style) for style in (*styles, styles[0])]

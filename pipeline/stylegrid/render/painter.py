@@ -26,6 +26,8 @@ PIXELS_AT_ONCE = 2**21
 LEAST_ALPHA = 0.1
 # A larger stored picture gets its finest marks anew, so that it fits in memory as floats.
 MAX_FOLLOWED_PIXELS = 2**23
+# At this short side, a print is its stored picture.
+FOLLOWED_SIDE = 96
 
 
 def paint(batch: Batch, start: tuple[Tensor, Point] | None = None) -> Rendered:
@@ -39,6 +41,11 @@ def paint(batch: Batch, start: tuple[Tensor, Point] | None = None) -> Rendered:
     size = max(photos.size, least, key=min)
     if not best:
         uint8, finite = enlarge(picture, batch, size)
+        if start:  # the finisher would move its shapes a little towards the photo's
+            shapes = [max(1, n * FOLLOWED_SIDE // min(size)) for n in size]
+            uint8 = scaling.with_low_frequencies_of(
+                scaling.resize(networks.to_uint8(picture), shapes), uint8
+            )
     else:
         # A stored picture that is followed may be larger.
         own = max(least, (picture.shape[2], picture.shape[3]), key=min)
