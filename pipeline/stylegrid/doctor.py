@@ -21,7 +21,6 @@ from stylegrid.io.locations import refusing
 from stylegrid.io.sources import expand
 from stylegrid.io.textures import psnr, texture
 from stylegrid.models import files
-from stylegrid.plan import roots
 from stylegrid.render import devices
 from stylegrid.render.devices import Precision
 from stylegrid.stylizer import Stylizer
@@ -138,6 +137,8 @@ def _can_read(key: str, uri: str) -> str:
 
 
 def _model_loads(spec: Spec) -> str:
+    from stylegrid.plan import roots  # needs Arrow, which the CUDA check does without
+
     config, model = roots.as_begun(roots.open_root(spec.output), spec.config)
     files.with_encoder(model, config.encoder)
     return f"edition {config.edition}, digest {model.digest[:8]}"

@@ -60,7 +60,7 @@ def test_the_speed_suite_counts_its_pictures_and_divides_right(monkeypatch):
         assert number(row["speed-up"]) == pytest.approx(500 / number(row["ms a picture"]), rel=0.06)
 
 
-def test_the_peer_suite_times_one_core_and_a_mirror(monkeypatch):
+def test_the_peer_suite_times_one_core_and_a_mirror(on_ray, monkeypatch):
     monkeypatch.setattr(peer, "SIZES", [(40, 32)])
     (one_core,), (mirror,) = tables("--suite", "peer", "--rounds", 1)
     assert one_core["size"] == "40 x 32" and number(one_core["draft at 0, new style"]) > 0

@@ -257,18 +257,20 @@ def test_best_takes_a_batch_and_a_picture_does_not_depend_on_it(monkeypatch):
     best, photos = Stylizer(quality="best", device="cpu"), [photo(n, (96, 80)) for n in (0, 1)]
     styles, pixels = [PAINTING, painting(0)], networks.uint8_of(photos).permute(0, 3, 1, 2)
 
-    grid = {"abstraction": [0, 0.8], "variant": [0, 1]}
-
-    def pictures():
-        each = best.batch(pixels, styles, per_image=True, abstraction=0.5).permute(0, 2, 3, 1)
-        return [*each.numpy(), *(x for _, x in best.sweep(photos[0], styles, **grid))]
-
-    alone, steps = pictures(), []
+    grid, steps = {"abstraction": [0, 0.8], "variant": [0, 1]}, []
+    alone = [picture for _, picture in best.sweep(photos[0], styles, **grid)]
     monkeypatch.setattr(best.renderer, "budget", Budget(2**22, 2**22))
     best.renderer.on_progress = steps.append
-    apart = [distance(a, b) for a, b in zip(alone, pictures(), strict=True)]
-    assert max(apart) < 1, apart
-    assert len(list(filter(None, steps))) < 6 * 4
+    for picture, (_, batched) in zip(alone, best.sweep(photos[0], styles, **grid), strict=True):
+        assert distance(picture, batched) < 1
+    assert len(list(filter(None, steps))) == 2 * 4
+
+    # A CPU rounds a batch of one differently, and Adam's first steps can magnify that.
+    def first_beside(other):
+        pair = pixels[[0, other]], [styles[0], styles[other]]
+        return best.batch(*pair, per_image=True, abstraction=0.5)[0].numpy()
+
+    assert distance(first_beside(0), first_beside(1)) < 0.1
 
 
 def test_best_comes_nearer_to_the_style_stays_the_same_picture_and_shows_progress(best, full):
