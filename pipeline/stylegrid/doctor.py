@@ -25,7 +25,6 @@ from stylegrid.render import devices
 from stylegrid.render.devices import Precision
 from stylegrid.stylizer import Stylizer
 from stylegrid_manifests import storage
-from stylegrid_manifests.root import Root, unique_name
 
 # Its name, and a call that says what it found or raises.
 Check = tuple[str, Callable[[], str]]
@@ -145,6 +144,8 @@ def _model_loads(spec: Spec) -> str:
 
 
 def _can_write(output: str) -> str:
+    from stylegrid_manifests.root import Root, unique_name
+
     cluster.refuse_upload_cache(output)
     probe = Root(f"{output}/.staging/{unique_name()}")
     with refusing("output", output), contextlib.ExitStack() as stack:
